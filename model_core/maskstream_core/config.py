@@ -1,0 +1,16 @@
+"""Which models to load and how to run them."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+
+@dataclass(frozen=True)
+class ModelConfig:
+    """Each checkpoint is a hub name, optionally with `@revision`, or a local folder."""
+
+    segmenter_model: str = "facebook/detr-resnet-50"
+    mask_model: str = "facebook/sam2.1-hiera-tiny"
+    appearance_model: str = "google/siglip-base-patch16-224"
+    device: str = "auto"
+    runtime: Literal["auto", "torch"] = "auto"
+    """`auto` compiles the models for the device; `torch` runs them as written."""

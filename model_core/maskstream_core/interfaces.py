@@ -1,0 +1,78 @@
+"""What the engine asks of its models. All of them may be called from several threads at once."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Protocol
+
+import numpy as np
+
+
+@dataclass(frozen=True)
+class Queries:
+    """One frame's Q queries."""
+
+    logits: np.ndarray
+    """(Q, C + 1), the background last."""
+    boxes: np.ndarray
+    """(Q, 4): x0, y0, x1, y1 as fractions of the frame."""
+    embeddings: np.ndarray
+    """(Q, D), of any length; the gate normalises them."""
+    masks: np.ndarray | None = None
+    """(Q, h, w) logits over the whole frame, from a segmenter that draws its own. Otherwise the outliner draws them."""
+
+
+class Segmenter(Protocol):
+    labels: tuple[str, ...]
+    """The name of each of the C classes."""
+
+    def queries(self, image: np.ndarray, size: tuple[int, int]) -> Queries:
+        """Look at an RGB image, resized to `size` (height and width, multiples of 32)."""
+
+
+@dataclass(frozen=True)
+class Tracks:
+    """What is known of N tracks at T keyframes: all that a sentence is judged by."""
+
+    ids: np.ndarray
+    """(N,)"""
+    labels: tuple[str, ...]
+    """(N,) class names."""
+    looks: np.ndarray
+    """(N, D) unit vectors: the mean appearance of a few crops of each track. Zero for a track not looked at."""
+    times: np.ndarray
+    """(T,) seconds, unevenly spaced."""
+    camera: np.ndarray
+    """(T, 2, 3): the affine map, in fractions of the frame, that takes the background from keyframe t - 1 to t."""
+    scores: np.ndarray
+    """(T, N) confidence; 0 where the track is not visible."""
+    boxes: np.ndarray
+    """(T, N, 4): x0, y0, x1, y1 as fractions of the frame; 0 where the track is not visible."""
+    aspect: float
+    """The frame's width over its height."""
+
+
+SelectorMemory = dict[str, np.ndarray]
+
+
+class Selector(Protocol):
+    """Chooses tracks by language. A confidence above one half selects."""
+
+    def choose(self, tracks: Tracks, sentence: str) -> np.ndarray:
+        """Judge a whole clip. Returns (N,) confidences."""
+
+    def follow(self, memory: SelectorMemory, tracks: Tracks, sentence: str) -> tuple[SelectorMemory, np.ndarray]:
+        """Judge a live stream at its newest keyframe, from a bounded window of the past.
+
+        `memory` is what the last call for this sentence returned, or empty at first. It is kept in the session's
+        state, so it must stay small.
+        """
+
+
+class Appearance(Protocol):
+    """Pictures and words in one space, as unit vectors."""
+
+    def looks(self, crops: Sequence[np.ndarray]) -> np.ndarray:
+        """Embed square RGB crops of any size. Returns (len(crops), D)."""
+
+    def meanings(self, texts: Sequence[str]) -> np.ndarray:
+        """Embed texts. Returns (len(texts), D)."""

@@ -1,0 +1,1 @@
+"""MiNQVIS: the gate, the dual memory, association and the training losses."""

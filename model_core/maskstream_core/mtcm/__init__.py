@@ -1,0 +1,1 @@
+"""MTCM: choosing tracks by language, with an Aligner and a Multi-Context Enhancer."""
