@@ -1,0 +1,1 @@
+"""Readers for the annotation files that training and evaluation share."""

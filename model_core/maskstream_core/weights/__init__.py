@@ -1,0 +1,38 @@
+"""The weights that ship in the package, and the file format of all that this project trains."""
+
+import json
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from safetensors import SafetensorError, safe_open
+from safetensors.torch import save
+from torch import Tensor
+
+from maskstream_core.types import ModelUnavailableError
+
+SHIPPED = Path(__file__).parent
+FORMAT_VERSION = 1
+
+
+def save_weights(path: Path, kind: str, tensors: Mapping[str, Tensor], config: Mapping[str, Any]) -> None:
+    """Write safetensors atomically, with the `config` that rebuilds the module."""
+    header = json.dumps({"format_version": FORMAT_VERSION, "kind": kind, "config": config})
+    partial = path.with_name(path.name + ".partial")
+    partial.write_bytes(save({name: t.cpu().contiguous() for name, t in tensors.items()}, {"maskstream": header}))
+    partial.replace(path)
+
+
+def load_weights(path: Path, kind: str) -> tuple[dict[str, Tensor], dict[str, Any]]:
+    """Return the tensors and the config that `save_weights` was given."""
+    try:
+        with safe_open(path, "pt") as file:
+            header = json.loads((file.metadata() or {}).get("maskstream", "{}"))
+            tensors = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118 (not a dict)
+    except (OSError, SafetensorError) as error:
+        raise ModelUnavailableError(f"Cannot read the weights in {path}: {error}") from error
+    if header.get("kind") != kind:
+        raise ModelUnavailableError(f"{path} does not hold {kind} weights written by `maskstream train`.")
+    if header["format_version"] > FORMAT_VERSION:
+        raise ModelUnavailableError(f"{path} was written by a later release. Upgrade maskstream to load it.")
+    return tensors, header["config"]
