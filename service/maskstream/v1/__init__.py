@@ -1,0 +1,1 @@
+"""Code generated from proto/maskstream/v1 by `make proto`."""
