@@ -1,0 +1,79 @@
+"""Every setting. Each is also the environment variable `MASKSTREAM_<NAME>`."""
+
+from dataclasses import fields
+from typing import Annotated, Literal
+
+from pydantic import ByteSize, Field, SecretStr, field_validator
+from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
+
+from maskstream_core.config import ModelConfig
+
+MIB = 2**20
+DAY = 86_400
+
+
+class Settings(BaseSettings):
+    model_config = SettingsConfigDict(env_prefix="MASKSTREAM_", env_ignore_empty=True, hide_input_in_errors=True)
+
+    # Listening
+    host: str = Field("127.0.0.1", description="The address to listen on.")
+    http_port: int = Field(8000, ge=0, le=65535, description="The HTTP port.")
+    grpc_port: int = Field(50051, ge=0, le=65535, description="The gRPC port.")
+    metrics_port: int | None = Field(None, ge=0, le=65535, description="The port for a worker's metrics and health.")
+    api_keys: Annotated[list[SecretStr], NoDecode] = Field(
+        [], description="Comma-separated keys, one of which callers must send."
+    )
+    redis_url: SecretStr | None = Field(
+        None, description="`redis://` or `rediss://`, with any password. Without it, sessions end with the process."
+    )
+
+    # Models
+    segmenter_model: str = Field(ModelConfig.segmenter_model, description="The detector: a hub name or a folder.")
+    mask_model: str = Field(ModelConfig.mask_model, description="The mask model: a hub name or a folder.")
+    appearance_model: str = Field(
+        ModelConfig.appearance_model, description="The picture and text model: a hub name or a folder."
+    )
+    device: str = Field(ModelConfig.device, description="`cpu`, `cuda`, `cuda:N`, or `auto` for CUDA if there is one.")
+    runtime: Literal["auto", "torch"] = Field(
+        ModelConfig.runtime, description="`auto` compiles the models for the device; `torch` runs them as written."
+    )
+
+    # Limits on one request
+    max_upload_bytes: ByteSize = Field(ByteSize(1024 * MIB), gt=0, description="The largest video file.")
+    max_frame_bytes: ByteSize = Field(ByteSize(128 * MIB), gt=0, description="The largest live frame.")
+    max_pixels: int = Field(8192 * 4320, gt=0, description="The most pixels in a frame.")
+    max_frames: int = Field(1_000_000, gt=0, description="The most frames in a video file.")
+    max_objects: int = Field(100, gt=0, description="The most objects tracked at once. Reaching it is reported.")
+    max_expressions: int = Field(32, gt=0, description="The most sentences that apply at once.")
+    max_expression_length: int = Field(500, gt=0, description="The most characters in a sentence.")
+    max_prompts: int = Field(256, gt=0, description="The most prompts in a session.")
+    max_retention: float = Field(7 * DAY, ge=1, description="The longest `retention` that a caller may ask for.")
+
+    # Limits on the whole service
+    max_sessions: int = Field(2000, gt=0, description="The most unfinished sessions.")
+    max_sessions_per_key: int = Field(1000, gt=0, description="The most unfinished sessions of one key.")
+    max_queued_bytes: ByteSize = Field(
+        ByteSize(4096 * MIB), gt=0, description="The most bytes of videos and frames that await their results."
+    )
+
+    # Sessions
+    retention: float = Field(DAY, ge=1, description="Seconds for which results are kept, unless the caller says.")
+    idle_timeout: float = Field(3600, ge=1, description="Seconds after which an open session with no input is erased.")
+    live_window: int = Field(1500, ge=32, description="How many recent frames' records a live session keeps.")
+    stall_timeout: float = Field(60, gt=0, description="Seconds for which an upload may send nothing.")
+    worker_timeout: float = Field(120, gt=0, description="Seconds for which a request waits for a worker.")
+    lease: float = Field(5, ge=0.2, description="Seconds of silence after which a worker's sessions go to others.")
+    hang_timeout: float = Field(600, gt=0, description="Seconds in one model call after which a worker gives up.")
+
+    @field_validator("api_keys", mode="before")
+    @classmethod
+    def _split_keys(cls, keys: object) -> object:
+        if not isinstance(keys, str):
+            return keys
+        found = [key.strip() for key in keys.split(",") if key.strip()]
+        if not found:
+            raise ValueError("holds no key; unset it to run without keys")
+        return found
+
+    def models(self) -> ModelConfig:
+        return ModelConfig(**{field.name: getattr(self, field.name) for field in fields(ModelConfig)})
