@@ -10,7 +10,7 @@ from pydantic import TypeAdapter, ValidationError
 
 Shape = TypeVar("Shape")
 
-PICTURE_SUFFIXES = {".jpg", ".jpeg", ".png"}
+PICTURE_SUFFIXES = {".jpg", ".jpeg", ".png", ".bmp", ".tif", ".tiff", ".webp"}
 
 
 class DataError(Exception):
@@ -73,4 +73,4 @@ def frame_positions(source: Path | None, names: Sequence[str]) -> list[int]:
 
 def natural_order(path: Path) -> list[str | int]:
     """A sort key that puts 2.jpg before 10.jpg."""
-    return [int(part) if part.isdecimal() else part for part in re.split(r"(\d+)", path.name.casefold())]
+    return [int(part) if part.isdecimal() else part for part in re.split(r"(\d{1,255})", path.name.casefold())]

@@ -1,0 +1,61 @@
+"""Opening an untrusted file with FFmpeg."""
+
+import io
+from typing import BinaryIO, cast
+
+import av
+from av.container import InputContainer
+from av.stream import Disposition
+
+from maskstream.errors import InvalidVideoError
+from maskstream.video.limits import Limits
+
+# Every demuxer here reads only the file that it is given. Playlists (concat, hls, dash, sdp, image2) open other files
+# and addresses, and tty and its kin draw any text file as a video.
+CONTAINERS = "mov matroska avi asf flv live_flv mpegts mpeg mxf gxf lxf nut ogg rm dv ivf yuv4mpegpipe wtv swf nsv nuv"
+RECORDERS = "dhav ifv hxvs cine ser mpjpeg ty pva bink smk flic"
+BARE_STREAMS = "h261 h263 h264 hevc vvc av1 obu apv m4v mpegvideo vc1 dirac dnxhd mjpeg cavsvideo"
+PICTURES = "gif apng jpeg_pipe png_pipe bmp_pipe tiff_pipe webp_pipe ppm_pipe pgm_pipe"
+DEMUXERS = ",".join(f"{CONTAINERS} {RECORDERS} {BARE_STREAMS} {PICTURES}".split())
+
+
+class _Nameless:
+    """Hides a file's name, so that FFmpeg goes by what the file holds."""
+
+    def __init__(self, file: BinaryIO) -> None:
+        self._file = file
+        self._size = file.seek(0, io.SEEK_END)
+        self.read, self.tell = file.read, file.tell
+        file.seek(0)
+
+    def seek(self, offset: int, whence: int = io.SEEK_SET) -> int:
+        """A damaged index can point anywhere. FFmpeg expects a status for that, not an exception."""
+        position = offset + (0, self._file.tell(), self._size)[whence]
+        return self._file.seek(position) if 0 <= position <= self._size else -1
+
+
+def open_container(file: BinaryIO, limits: Limits) -> InputContainer:
+    options = {"protocol_whitelist": "none", "format_whitelist": DEMUXERS, **limits.codec_options}
+    try:
+        return av.open(cast(BinaryIO, _Nameless(file)), "r", options=options, metadata_errors="replace")
+    except av.FFmpegError as error:
+        raise InvalidVideoError("The file has no video stream: it is not a video, or its header is damaged.") from error
+
+
+def video_stream(container: InputContainer, limits: Limits) -> av.VideoStream:
+    """The stream that a player would show, set up for decoding."""
+    artwork = Disposition.attached_pic | Disposition.timed_thumbnails
+    streams = [stream for stream in container.streams.video if not stream.disposition & artwork]
+    if not streams:
+        raise InvalidVideoError("The file has no video stream.")
+    streams = [stream for stream in streams if stream.codec_context is not None]
+    if not streams:
+        raise InvalidVideoError("The video's codec is unknown. Convert it to H.264, for example.")
+    stream = max(streams, key=lambda each: (Disposition.default in each.disposition, each.width * each.height))
+    limits.check_size(stream.height, stream.width)
+    stream.codec_context.options = limits.codec_options
+    return stream
+
+
+def clock_may_restart(container: InputContainer) -> bool:
+    return bool(container.format.flags & av.format.Flags.ts_discont.value)

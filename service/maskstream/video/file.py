@@ -1,0 +1,150 @@
+"""A video file, which can be read any number of times and gives the same frames each time."""
+
+from collections.abc import Callable, Generator, Iterable, Iterator
+from contextlib import closing
+from dataclasses import dataclass
+from fractions import Fraction
+from itertools import takewhile
+from pathlib import Path
+from typing import BinaryIO
+
+import av
+
+from maskstream.errors import InvalidVideoError, VideoTruncatedError
+from maskstream.video import folder
+from maskstream.video.container import open_container
+from maskstream.video.limits import DEFAULT_LIMITS, Limits
+from maskstream.video.picture import Converter, Orientation, upright_size
+from maskstream.video.stream import Picture, Shortcut, Stream
+from maskstream.video.timing import DEFAULT_FPS, EVERY_FRAME, Sampling
+from maskstream.video.truncation import is_cut_off
+from maskstream_core.types import Frame
+
+
+@dataclass(frozen=True)
+class VideoInfo:
+    height: int
+    width: int
+    total: int | None
+    """How many frames the sampling takes, if the header tells."""
+    fps: float
+    """The source's nominal rate. Each frame has its own time."""
+    pixel_aspect: Fraction = Fraction(1)
+    """The width of an upright pixel over its height."""
+    origin: float = 0.0
+    """The first frame's timestamp in the container, in seconds, by which sound is lined up."""
+
+
+@dataclass
+class VideoFile:
+    open: Callable[[], BinaryIO]
+    """Gives a fresh seekable reader on each call."""
+    sampling: Sampling = EVERY_FRAME
+    limits: Limits = DEFAULT_LIMITS
+
+    def __post_init__(self) -> None:
+        self._whole: bool | None = None
+        self._count = 0
+
+    @classmethod
+    def from_path(cls, path: Path, sampling: Sampling = EVERY_FRAME, limits: Limits = DEFAULT_LIMITS) -> "VideoFile":
+        return cls(lambda: path.open("rb"), sampling, limits)
+
+    def probe(self) -> VideoInfo:
+        """Decodes the first frame, and refuses all that can be refused without decoding more."""
+        with self.open() as file:
+            if _is_archive(file):
+                pictures = folder.Archive(file, self.limits).pictures()
+                total = self._total([picture.time for picture in pictures])
+                return VideoInfo(*upright_size(pictures[0].load()), total, DEFAULT_FPS)
+            try:
+                return self._probe_container(file)
+            except InvalidVideoError as error:
+                if is_cut_off(file):
+                    raise VideoTruncatedError("The file is cut off, and no frame of it can be read.") from error
+                raise
+
+    def frames(self, start_index: int = 0, *, full_size: bool = False) -> Generator[Frame, None, None]:
+        """The sampled frames from `start_index` on, scaled for the engine unless `full_size`.
+
+        A file that is cut off just ends, so that what it holds can still be used. `check_whole` reports it.
+        """
+        convert = Converter(full_size=full_size)
+        with closing(self._sampled()) as pictures:
+            for picture in pictures:
+                if picture.index >= start_index:
+                    yield convert(picture.load(), picture.index, picture.time)
+
+    def check_whole(self) -> None:
+        """Raises if sampled frames were missing. This decodes the file unless `frames` has run to its end."""
+        if self._whole is None:
+            for _ in self._sampled():
+                pass
+        if not self._whole:
+            raise VideoTruncatedError(f"The file is cut off or damaged: only {self._count:,} frames could be read.")
+
+    def _probe_container(self, file: BinaryIO) -> VideoInfo:
+        with open_container(file, self.limits) as container:
+            stream = Stream(container, self.limits)
+            times = stream.listed_times()
+            total = None if times is None else self._total(times)
+            first = next(stream.pictures(threads=1), None)
+            if first is None:
+                raise self._unreadable()
+            picture: av.VideoFrame = first.load()
+            aspect = 1 / stream.pixel_aspect if Orientation.of(picture).transpose else stream.pixel_aspect
+            return VideoInfo(*upright_size(picture), total, stream.fps, aspect, stream.origin)
+
+    def _total(self, times: list[float]) -> int:
+        reached = list(takewhile(lambda time: not self.sampling.is_over(time), times))
+        self.limits.check_frames(len(reached))
+        total = sum(map(self.sampling.takes, reached, [None, *reached]))
+        if not total:
+            raise self._empty_range(times[-1])
+        return total
+
+    def _sampled(self) -> Generator[Picture, None, None]:
+        with self.open() as file:
+            if _is_archive(file):
+                yield from self._sample(folder.Archive(file, self.limits).pictures(), lambda _: True)
+                return
+            shortcut = self._shortcut(file)
+            with open_container(file, self.limits) as container:
+                stream = Stream(container, self.limits)
+                yield from self._sample(
+                    stream.pictures(shortcut), lambda ended: not (stream.lost_frames or (ended and is_cut_off(file)))
+                )
+
+    def _sample(self, pictures: Iterable[Picture], is_whole: Callable[[bool], bool]) -> Iterator[Picture]:
+        previous, count, ended = None, 0, True
+        for picture in pictures:
+            if self.sampling.is_over(picture.time):
+                ended = False
+                break
+            self.limits.check_frames(picture.index + 1)
+            if self.sampling.takes(picture.time, previous):
+                count += 1
+                yield picture
+            previous = picture.time
+        self._whole, self._count = is_whole(ended), count
+        if self._whole and not count:
+            raise self._unreadable() if previous is None and ended else self._empty_range(previous or 0.0)
+
+    def _shortcut(self, file: BinaryIO) -> Shortcut | None:
+        if not self.sampling.start:
+            return None
+        with open_container(file, self.limits) as container:
+            return Stream(container, self.limits).shortcut(self.sampling.start)
+
+    def _unreadable(self) -> InvalidVideoError:
+        return InvalidVideoError(
+            f"No frame can be decoded: the video is empty, damaged, or over the limit of {self.limits.pixels:,} pixels."
+        )
+
+    def _empty_range(self, nearest: float) -> InvalidVideoError:
+        return InvalidVideoError(f"The time range holds no frame. The video has one at {nearest:g} s.")
+
+
+def _is_archive(file: BinaryIO) -> bool:
+    file.seek(0)
+    return file.read(len(folder.SIGNATURE)) == folder.SIGNATURE

@@ -1,0 +1,145 @@
+"""The pictures of a container's video stream, in order, with their times."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from fractions import Fraction
+
+import av
+from av.container import InputContainer
+from av.stream import Discard
+
+from maskstream.video.container import clock_may_restart, video_stream
+from maskstream.video.limits import Limits
+from maskstream.video.picture import THREADS
+from maskstream.video.timing import DEFAULT_FPS, Clock
+
+MP4 = "mov,mp4,m4a,3gp,3g2,mj2"
+MATROSKA = "matroska,webm"
+
+# In MP4 and Matroska each packet of these is one frame, so frames can be counted without decoding them.
+COUNTABLE_CODECS = {"h264", "hevc", "av1", "vp9", "prores", "mjpeg", "dnxhd"}
+
+
+@dataclass(frozen=True)
+class Picture:
+    """A frame of the source, with the costly part put off until someone wants it."""
+
+    index: int
+    time: float
+    load: Callable[[], av.VideoFrame]
+
+
+@dataclass(frozen=True)
+class Shortcut:
+    """A keyframe at which decoding can begin. Timestamps are in the stream's time base."""
+
+    packet: int
+    index: int
+    timestamp: int
+    first_timestamp: int
+
+
+class Stream:
+    """Good for one pass: either `shortcut` or `pictures`."""
+
+    def __init__(self, container: InputContainer, limits: Limits) -> None:
+        self._container = container
+        self._limits = limits
+        self._stream = stream = video_stream(container, limits)
+        self._time_base = stream.time_base or Fraction(1)
+        self.fps = float(stream.guessed_rate or DEFAULT_FPS)
+        self.pixel_aspect = stream.sample_aspect_ratio or Fraction(1)
+        self.origin = 0.0
+        """The first picture's timestamp in seconds, once it has been read."""
+        self.lost_frames = False
+        """Whether part of the stream could not be decoded, once it has been read."""
+        self.broke_off = False
+        """Whether reading it ended in an error."""
+        for other in container.streams:
+            if other.index != stream.index:
+                other.discard = Discard.all
+
+    def listed_times(self) -> list[float] | None:
+        """Roughly when each frame is shown, if the header lists them all. A trimmed MP4 also lists hidden ones."""
+        if self._container.format.name not in (MP4, "avi") or not self._stream.frames:
+            return None
+        if self._container.format.name == "avi" and len(self._stream.index_entries) < self._stream.frames:
+            return None
+        stamps = [entry.timestamp for entry in self._stream.index_entries if not entry.is_discard]
+        tick = float(self._time_base)
+        return [(stamp - stamps[0]) * tick for stamp in stamps] or None
+
+    def shortcut(self, time: float) -> Shortcut | None:
+        """The last keyframe before `time`, found by reading packets, which is far quicker than decoding them."""
+        codec = self._stream.codec_context.codec.canonical_name
+        if self._container.format.name not in (MP4, MATROSKA) or codec not in COUNTABLE_CODECS:
+            return None
+        stamps: list[int] = []
+        keyframe = None
+        for number, packet in enumerate(self._packets()):
+            if packet.pts is None:
+                return None
+            if packet.is_discard:
+                continue
+            if packet.is_keyframe and stamps:
+                if (packet.pts - stamps[0]) * self._time_base >= time:
+                    break
+                keyframe = number, packet.pts
+            stamps.append(packet.pts)
+        if keyframe is None:
+            return None
+        return Shortcut(keyframe[0], sum(stamp < keyframe[1] for stamp in stamps), keyframe[1], min(stamps))
+
+    def pictures(self, shortcut: Shortcut | None = None, *, threads: int = THREADS) -> Iterator[Picture]:
+        self._stream.codec_context.thread_type = "AUTO"
+        self._stream.codec_context.thread_count = threads
+        origin = None if shortcut is None else self._seconds(shortcut.first_timestamp)
+        clock = Clock(may_restart=clock_may_restart(self._container), origin=origin)
+        index = 0 if shortcut is None else shortcut.index
+        for frame in self._decode(0 if shortcut is None else shortcut.packet):
+            if shortcut is not None and frame.pts is not None and frame.pts < shortcut.timestamp:
+                continue
+            self._limits.check_size(frame.height, frame.width)
+            # AVI stores only the order of decoding, so its B-frames come out with shuffled `pts`.
+            timestamp = self._seconds(frame.dts if self._container.format.name == "avi" else frame.pts)
+            if index == 0:
+                self.origin = self._seconds(frame.pts) or 0.0
+            time = clock.read(timestamp, self._seconds(frame.duration) or 1 / self.fps)
+            yield Picture(index, time, lambda frame=frame: frame)  # type: ignore[misc]
+            index += 1
+
+    def _seconds(self, timestamp: int | None) -> float | None:
+        return None if timestamp is None else float(timestamp * self._time_base)
+
+    def _decode(self, first_packet: int) -> Iterator[av.VideoFrame]:
+        started = False
+        for number, packet in enumerate(self._whole_packets()):
+            if number < first_packet:
+                continue
+            try:
+                frames = self._stream.decode(packet)
+            except av.FFmpegError:
+                # A recording of a broadcast may begin between keyframes, and that loses nothing.
+                self.lost_frames |= started or packet is None
+                continue
+            started |= bool(frames)
+            yield from frames
+
+    def _whole_packets(self) -> Iterator[av.Packet | None]:
+        """Ends with the None that drains the decoder, and leaves out a last packet that was cut short."""
+        held = None
+        for packet in self._packets():
+            if held is not None:
+                yield held
+            held = packet if packet.is_corrupt else None
+            if held is None:
+                yield packet
+        self.lost_frames |= held is not None
+        yield None
+
+    def _packets(self) -> Iterator[av.Packet]:
+        try:
+            # An empty packet stands for a repeated frame, but a decoder would take it for the end.
+            yield from (packet for packet in self._container.demux(self._stream) if packet.size)
+        except av.FFmpegError:
+            self.lost_frames = self.broke_off = True
