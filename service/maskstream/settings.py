@@ -3,7 +3,7 @@
 from dataclasses import fields
 from typing import Annotated, Literal
 
-from pydantic import ByteSize, Field, SecretStr, field_validator
+from pydantic import BeforeValidator, ByteSize, Field, FilePath, SecretStr, field_validator
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
 from maskstream_core.config import ModelConfig
@@ -22,6 +22,16 @@ class Settings(BaseSettings):
     metrics_port: int | None = Field(None, ge=0, le=65535, description="The port for a worker's metrics and health.")
     api_keys: Annotated[list[SecretStr], NoDecode] = Field(
         [], description="Comma-separated keys, one of which callers must send."
+    )
+    allow_no_keys: bool = Field(False, description="Listen beyond loopback without keys, open to all who can connect.")
+    allowed_hosts: Annotated[list[str], NoDecode] = Field(
+        [], description="Comma-separated public host names under which a service without keys is reached."
+    )
+    tls_cert: FilePath | None = Field(None, description="A PEM certificate chain, for both HTTP and gRPC.")
+    tls_key: FilePath | None = Field(None, description="Its PEM private key.")
+    drain_timeout: float = Field(20, ge=0, description="Seconds that requests get to finish after SIGTERM.")
+    log_level: Annotated[Literal["debug", "info", "warning", "error"], BeforeValidator(str.lower)] = Field(
+        "info", description="`debug` also logs each probe and each live frame's request."
     )
     redis_url: SecretStr | None = Field(
         None, description="`redis://` or `rediss://`, with any password. Without it, sessions end with the process."
@@ -74,6 +84,11 @@ class Settings(BaseSettings):
         if not found:
             raise ValueError("holds no key; unset it to run without keys")
         return found
+
+    @field_validator("allowed_hosts", mode="before")
+    @classmethod
+    def _split_hosts(cls, hosts: object) -> object:
+        return hosts.lower().replace(",", " ").split() if isinstance(hosts, str) else hosts
 
     def models(self) -> ModelConfig:
         return ModelConfig(**{field.name: getattr(self, field.name) for field in fields(ModelConfig)})

@@ -67,13 +67,13 @@ class SegmentResponse(_message.Message):
     def __init__(self, start: _Optional[_Union[StartRecord, _Mapping]] = ..., frame: _Optional[_Union[FrameRecord, _Mapping]] = ..., track_end: _Optional[_Union[TrackEndRecord, _Mapping]] = ..., end: _Optional[_Union[EndRecord, _Mapping]] = ..., error: _Optional[_Union[ErrorRecord, _Mapping]] = ..., progress: _Optional[_Union[ProgressRecord, _Mapping]] = ...) -> None: ...
 
 class Options(_message.Message):
-    __slots__ = ("expressions", "labels", "profile", "prompts", "min_score", "polygons", "fps", "latest_only", "name", "retention", "start", "end", "max_fps")
+    __slots__ = ("expressions", "labels", "profile", "prompts", "min_score", "masks", "fps", "latest_only", "name", "retention", "start", "end", "max_fps")
     EXPRESSIONS_FIELD_NUMBER: _ClassVar[int]
     LABELS_FIELD_NUMBER: _ClassVar[int]
     PROFILE_FIELD_NUMBER: _ClassVar[int]
     PROMPTS_FIELD_NUMBER: _ClassVar[int]
     MIN_SCORE_FIELD_NUMBER: _ClassVar[int]
-    POLYGONS_FIELD_NUMBER: _ClassVar[int]
+    MASKS_FIELD_NUMBER: _ClassVar[int]
     FPS_FIELD_NUMBER: _ClassVar[int]
     LATEST_ONLY_FIELD_NUMBER: _ClassVar[int]
     NAME_FIELD_NUMBER: _ClassVar[int]
@@ -86,7 +86,7 @@ class Options(_message.Message):
     profile: str
     prompts: _containers.RepeatedCompositeFieldContainer[Prompt]
     min_score: float
-    polygons: bool
+    masks: str
     fps: float
     latest_only: bool
     name: str
@@ -94,7 +94,7 @@ class Options(_message.Message):
     start: float
     end: float
     max_fps: float
-    def __init__(self, expressions: _Optional[_Iterable[str]] = ..., labels: _Optional[_Iterable[str]] = ..., profile: _Optional[str] = ..., prompts: _Optional[_Iterable[_Union[Prompt, _Mapping]]] = ..., min_score: _Optional[float] = ..., polygons: _Optional[bool] = ..., fps: _Optional[float] = ..., latest_only: _Optional[bool] = ..., name: _Optional[str] = ..., retention: _Optional[float] = ..., start: _Optional[float] = ..., end: _Optional[float] = ..., max_fps: _Optional[float] = ...) -> None: ...
+    def __init__(self, expressions: _Optional[_Iterable[str]] = ..., labels: _Optional[_Iterable[str]] = ..., profile: _Optional[str] = ..., prompts: _Optional[_Iterable[_Union[Prompt, _Mapping]]] = ..., min_score: _Optional[float] = ..., masks: _Optional[str] = ..., fps: _Optional[float] = ..., latest_only: _Optional[bool] = ..., name: _Optional[str] = ..., retention: _Optional[float] = ..., start: _Optional[float] = ..., end: _Optional[float] = ..., max_fps: _Optional[float] = ...) -> None: ...
 
 class Prompt(_message.Message):
     __slots__ = ("frame", "box", "points")
@@ -205,7 +205,7 @@ class FrameRecord(_message.Message):
     def __init__(self, index: _Optional[int] = ..., time: _Optional[float] = ..., objects: _Optional[_Iterable[_Union[TrackedObject, _Mapping]]] = ...) -> None: ...
 
 class TrackedObject(_message.Message):
-    __slots__ = ("id", "label", "score", "box", "mask", "expressions", "expression_scores", "prompts", "polygons")
+    __slots__ = ("id", "label", "score", "box", "mask", "expressions", "expression_scores", "prompts")
     ID_FIELD_NUMBER: _ClassVar[int]
     LABEL_FIELD_NUMBER: _ClassVar[int]
     SCORE_FIELD_NUMBER: _ClassVar[int]
@@ -214,31 +214,31 @@ class TrackedObject(_message.Message):
     EXPRESSIONS_FIELD_NUMBER: _ClassVar[int]
     EXPRESSION_SCORES_FIELD_NUMBER: _ClassVar[int]
     PROMPTS_FIELD_NUMBER: _ClassVar[int]
-    POLYGONS_FIELD_NUMBER: _ClassVar[int]
     id: int
     label: str
     score: float
     box: _containers.RepeatedScalarFieldContainer[int]
-    mask: Rle
+    mask: Mask
     expressions: _containers.RepeatedScalarFieldContainer[int]
     expression_scores: _containers.RepeatedScalarFieldContainer[float]
     prompts: _containers.RepeatedScalarFieldContainer[int]
-    polygons: _containers.RepeatedCompositeFieldContainer[Polygon]
-    def __init__(self, id: _Optional[int] = ..., label: _Optional[str] = ..., score: _Optional[float] = ..., box: _Optional[_Iterable[int]] = ..., mask: _Optional[_Union[Rle, _Mapping]] = ..., expressions: _Optional[_Iterable[int]] = ..., expression_scores: _Optional[_Iterable[float]] = ..., prompts: _Optional[_Iterable[int]] = ..., polygons: _Optional[_Iterable[_Union[Polygon, _Mapping]]] = ...) -> None: ...
+    def __init__(self, id: _Optional[int] = ..., label: _Optional[str] = ..., score: _Optional[float] = ..., box: _Optional[_Iterable[int]] = ..., mask: _Optional[_Union[Mask, _Mapping]] = ..., expressions: _Optional[_Iterable[int]] = ..., expression_scores: _Optional[_Iterable[float]] = ..., prompts: _Optional[_Iterable[int]] = ...) -> None: ...
 
-class Rle(_message.Message):
-    __slots__ = ("size", "counts")
+class Mask(_message.Message):
+    __slots__ = ("size", "counts", "polygons")
     SIZE_FIELD_NUMBER: _ClassVar[int]
     COUNTS_FIELD_NUMBER: _ClassVar[int]
+    POLYGONS_FIELD_NUMBER: _ClassVar[int]
     size: _containers.RepeatedScalarFieldContainer[int]
     counts: str
-    def __init__(self, size: _Optional[_Iterable[int]] = ..., counts: _Optional[str] = ...) -> None: ...
+    polygons: _containers.RepeatedCompositeFieldContainer[Polygon]
+    def __init__(self, size: _Optional[_Iterable[int]] = ..., counts: _Optional[str] = ..., polygons: _Optional[_Iterable[_Union[Polygon, _Mapping]]] = ...) -> None: ...
 
 class Polygon(_message.Message):
     __slots__ = ("coordinates",)
     COORDINATES_FIELD_NUMBER: _ClassVar[int]
-    coordinates: _containers.RepeatedScalarFieldContainer[float]
-    def __init__(self, coordinates: _Optional[_Iterable[float]] = ...) -> None: ...
+    coordinates: _containers.RepeatedScalarFieldContainer[int]
+    def __init__(self, coordinates: _Optional[_Iterable[int]] = ...) -> None: ...
 
 class DroppedRecord(_message.Message):
     __slots__ = ("index", "time")

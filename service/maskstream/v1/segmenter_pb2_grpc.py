@@ -30,7 +30,7 @@ class SegmenterStub:
 
     If the service has API keys, send the metadata `authorization: Bearer KEY`. A call that fails ends with an
     `error` record and a status other than OK, and its trailing metadata holds the same stable `code`, with
-    `retry-after` (seconds) or `next-index` where they apply.
+    `retry-after` (seconds), `next-index`, `first-available` or `limit` where they apply.
     """
 
     def __init__(self, channel):
@@ -56,7 +56,7 @@ class SegmenterServicer:
 
     If the service has API keys, send the metadata `authorization: Bearer KEY`. A call that fails ends with an
     `error` record and a status other than OK, and its trailing metadata holds the same stable `code`, with
-    `retry-after` (seconds) or `next-index` where they apply.
+    `retry-after` (seconds), `next-index`, `first-available` or `limit` where they apply.
     """
 
     def Track(self, request_iterator, context):
@@ -103,7 +103,7 @@ class Segmenter:
 
     If the service has API keys, send the metadata `authorization: Bearer KEY`. A call that fails ends with an
     `error` record and a status other than OK, and its trailing metadata holds the same stable `code`, with
-    `retry-after` (seconds) or `next-index` where they apply.
+    `retry-after` (seconds), `next-index`, `first-available` or `limit` where they apply.
     """
 
     @staticmethod

@@ -1,0 +1,1 @@
+"""The gRPC frontend. `messages` needs only protobuf and pydantic, so the client shares it."""
