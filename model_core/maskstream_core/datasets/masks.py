@@ -32,3 +32,7 @@ def decoded(segmentation: Segmentation | None, size: tuple[int, int]) -> np.ndar
     if segmentation is None:
         return np.zeros(size, bool)
     return coco_mask.decode(compressed(segmentation, size)).view(bool)
+
+
+def area(segmentation: Segmentation | None, size: tuple[int, int]) -> int:
+    return 0 if segmentation is None else int(coco_mask.area(compressed(segmentation, size)))
