@@ -5,7 +5,7 @@ from typing import BinaryIO, cast
 
 import av
 from av.container import InputContainer
-from av.stream import Disposition
+from av.stream import Discard, Disposition, Stream
 
 from maskstream.errors import InvalidVideoError
 from maskstream.video.limits import Limits
@@ -55,6 +55,13 @@ def video_stream(container: InputContainer, limits: Limits) -> av.VideoStream:
     limits.check_size(stream.height, stream.width)
     stream.codec_context.options = limits.codec_options
     return stream
+
+
+def read_only(container: InputContainer, stream: Stream) -> None:
+    """Lets the demuxer skip the bytes of the other streams."""
+    for other in container.streams:
+        if other.index != stream.index:
+            other.discard = Discard.all
 
 
 def clock_may_restart(container: InputContainer) -> bool:

@@ -11,8 +11,8 @@ from typing import BinaryIO
 import av
 
 from maskstream.errors import InvalidVideoError, VideoTruncatedError
-from maskstream.video import folder
 from maskstream.video.container import open_container
+from maskstream.video.folder import Archive, is_archive
 from maskstream.video.limits import DEFAULT_LIMITS, Limits
 from maskstream.video.picture import Converter, Orientation, upright_size
 from maskstream.video.stream import Picture, Shortcut, Stream
@@ -53,8 +53,8 @@ class VideoFile:
     def probe(self) -> VideoInfo:
         """Decodes the first frame, and refuses all that can be refused without decoding more."""
         with self.open() as file:
-            if _is_archive(file):
-                pictures = folder.Archive(file, self.limits).pictures()
+            if is_archive(file):
+                pictures = Archive(file, self.limits).pictures()
                 total = self._total([picture.time for picture in pictures])
                 return VideoInfo(*upright_size(pictures[0].load()), total, DEFAULT_FPS)
             try:
@@ -105,8 +105,8 @@ class VideoFile:
 
     def _sampled(self) -> Generator[Picture, None, None]:
         with self.open() as file:
-            if _is_archive(file):
-                yield from self._sample(folder.Archive(file, self.limits).pictures(), lambda _: True)
+            if is_archive(file):
+                yield from self._sample(Archive(file, self.limits).pictures(), lambda _: True)
                 return
             shortcut = self._shortcut(file)
             with open_container(file, self.limits) as container:
@@ -143,8 +143,3 @@ class VideoFile:
 
     def _empty_range(self, nearest: float) -> InvalidVideoError:
         return InvalidVideoError(f"The time range holds no frame. The video has one at {nearest:g} s.")
-
-
-def _is_archive(file: BinaryIO) -> bool:
-    file.seek(0)
-    return file.read(len(folder.SIGNATURE)) == folder.SIGNATURE

@@ -18,7 +18,6 @@ from maskstream.video.stream import Picture
 from maskstream.video.timing import DEFAULT_FPS
 from maskstream_core.datasets.files import PICTURE_SUFFIXES, natural_order
 
-SIGNATURE = b"PK\x03\x04"
 MAX_BYTES_A_PIXEL = 9
 """Uncompressed 16-bit RGBA and its headers. A file that unpacks to more is no picture within the limit."""
 
@@ -40,6 +39,11 @@ def as_file(path: Path) -> Iterator[Path]:
             for name in sorted(names):
                 archive.write(path / name, name.encode(errors="replace").decode())
         yield packed
+
+
+def is_archive(file: BinaryIO) -> bool:
+    file.seek(0)
+    return file.read(4) == b"PK\x03\x04"
 
 
 class Archive:

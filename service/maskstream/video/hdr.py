@@ -12,7 +12,7 @@ from av.video.reformatter import ColorTrc
 TRANSFERS = (ColorTrc.SMPTE2084, ColorTrc.ARIB_STD_B67)
 
 WHITE_NITS = 203
-KNEE = 0.75
+KNEE = 0.5
 """Light up to this share of white is kept as it is, and all that is brighter is squeezed into the rest."""
 
 BT2020_TO_BT709 = np.array([[1.6605, -0.5876, -0.0728], [-0.1246, 1.1329, -0.0083], [-0.0182, -0.1006, 1.1187]])
@@ -27,8 +27,9 @@ def to_standard_range(image: np.ndarray, transfer: int) -> np.ndarray:
 def _light_table(transfer: int) -> np.ndarray:
     signal = np.linspace(0, 1, 256)
     light = (_pq_nits(signal) if transfer == ColorTrc.SMPTE2084 else _hlg_nits(signal)) / WHITE_NITS
-    squeezed = KNEE + (1 - KNEE) * np.tanh((light - KNEE) / (1 - KNEE))
-    return np.rint(np.where(light < KNEE, light, squeezed) * 65535).astype(np.uint16)
+    excess = np.maximum(light - KNEE, 0)
+    squeezed = np.minimum(light, KNEE) + excess / (1 + excess / (1 - KNEE))
+    return np.rint(squeezed * 65535).astype(np.uint16)
 
 
 @cache

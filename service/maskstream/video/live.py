@@ -45,7 +45,8 @@ def live_frames(source: str, sampling: Sampling = EVERY_FRAME) -> Iterator[Frame
             if sampling.takes(picture.time, previous):
                 yield convert(picture.load(), picture.index, picture.time)
             previous = picture.time
-        if stream.broke_off:
+        # A feed that drops often looks like a clean end, but only a recording has a duration.
+        if container.duration is None or stream.lost_frames:
             raise InvalidVideoError(f"{_without_secrets(source)} stopped sending.")
 
 

@@ -60,14 +60,16 @@ class Converter:
 
     def __call__(self, picture: av.VideoFrame, index: int, time: float) -> Frame:
         scale = 1 if self._full_size else min(1, WORKING_SIDE / max(picture.height, picture.width))
-        image = self._reformatter.reformat(
+        converted = self._reformatter.reformat(
             picture,
             width=max(1, round(picture.width * scale)),
             height=max(1, round(picture.height * scale)),
             format="rgb24",
             src_colorspace=None if picture.colorspace in KNOWN_MATRICES else "ITU601",
             threads=self._threads,
-        ).to_ndarray()
+        )
+        # An RGB picture comes back as it is, and the decoder may still need it when the caller draws on it.
+        image = converted.to_ndarray().copy() if converted is picture else converted.to_ndarray()
         if picture.color_trc in hdr.TRANSFERS:
             image = hdr.to_standard_range(image, picture.color_trc)
         image = Orientation.of(picture).apply(image)

@@ -42,7 +42,7 @@ def check_raw(data: bytes, height: int, width: int, limits: Limits) -> None:
 
 def decode_raw(data: bytes, height: int, width: int, index: int, time: float, limits: Limits) -> Frame:
     check_raw(data, height, width, limits)
-    picture = av.VideoFrame.from_ndarray(np.frombuffer(data, np.uint8).reshape(height, width, 3))
+    picture = av.VideoFrame.from_numpy_buffer(np.frombuffer(data, np.uint8).reshape(height, width, 3))
     return Converter(full_size=False, threads=1)(picture, index, time)
 
 

@@ -6,9 +6,8 @@ from fractions import Fraction
 
 import av
 from av.container import InputContainer
-from av.stream import Discard
 
-from maskstream.video.container import clock_may_restart, video_stream
+from maskstream.video.container import clock_may_restart, read_only, video_stream
 from maskstream.video.limits import Limits
 from maskstream.video.picture import THREADS
 from maskstream.video.timing import DEFAULT_FPS, Clock
@@ -53,11 +52,7 @@ class Stream:
         """The first picture's timestamp in seconds, once it has been read."""
         self.lost_frames = False
         """Whether part of the stream could not be decoded, once it has been read."""
-        self.broke_off = False
-        """Whether reading it ended in an error."""
-        for other in container.streams:
-            if other.index != stream.index:
-                other.discard = Discard.all
+        read_only(container, stream)
 
     def listed_times(self) -> list[float] | None:
         """Roughly when each frame is shown, if the header lists them all. A trimmed MP4 also lists hidden ones."""
@@ -142,4 +137,4 @@ class Stream:
             # An empty packet stands for a repeated frame, but a decoder would take it for the end.
             yield from (packet for packet in self._container.demux(self._stream) if packet.size)
         except av.FFmpegError:
-            self.lost_frames = self.broke_off = True
+            self.lost_frames = True

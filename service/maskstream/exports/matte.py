@@ -1,0 +1,22 @@
+"""The objects in white on black."""
+
+from collections.abc import Iterator
+from typing import BinaryIO
+
+import numpy as np
+
+from maskstream.exports.movie import Shot, source_of, write_movie
+from maskstream.exports.results import Results
+from maskstream.masks import patches
+
+
+def write_matte(results: Results, output: BinaryIO) -> None:
+    write_movie(source_of(results), _shots(results), output, crf=12)
+
+
+def _shots(results: Results) -> Iterator[Shot]:
+    for record in results.frames():
+        image = np.zeros(results.size, np.uint8)
+        for _, patch in patches(record, results.size):
+            patch.fill(image, 255)
+        yield record.time, image

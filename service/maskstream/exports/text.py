@@ -1,0 +1,19 @@
+"""The formats that have a line for each record or object."""
+
+from typing import BinaryIO
+
+from maskstream.exports.results import Results
+
+
+def write_ndjson(results: Results, output: BinaryIO) -> None:
+    for record in results.records():
+        output.write(record.model_dump_json().encode() + b"\n")
+
+
+def write_mot(results: Results, output: BinaryIO) -> None:
+    """MOTChallenge results: frame (from 1), id, left, top, width, height, score, and three unused columns."""
+    for frame in results.frames():
+        for tracked in frame.objects:
+            x0, y0, x1, y1 = tracked.box
+            line = f"{frame.index + 1},{tracked.id},{x0},{y0},{x1 - x0},{y1 - y0},{tracked.score:g},-1,-1,-1\n"
+            output.write(line.encode())
