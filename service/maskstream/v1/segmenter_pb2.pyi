@@ -165,12 +165,14 @@ class End(_message.Message):
     def __init__(self) -> None: ...
 
 class Opened(_message.Message):
-    __slots__ = ("session", "next_index")
+    __slots__ = ("session", "next_index", "last_time")
     SESSION_FIELD_NUMBER: _ClassVar[int]
     NEXT_INDEX_FIELD_NUMBER: _ClassVar[int]
+    LAST_TIME_FIELD_NUMBER: _ClassVar[int]
     session: str
     next_index: int
-    def __init__(self, session: _Optional[str] = ..., next_index: _Optional[int] = ...) -> None: ...
+    last_time: float
+    def __init__(self, session: _Optional[str] = ..., next_index: _Optional[int] = ..., last_time: _Optional[float] = ...) -> None: ...
 
 class StartRecord(_message.Message):
     __slots__ = ("session", "width", "height", "expressions")

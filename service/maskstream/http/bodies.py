@@ -1,0 +1,89 @@
+"""Request bodies that a frontend holds for a while, read within limits on their size, their sum and their pauses."""
+
+import asyncio
+import codecs
+from collections.abc import AsyncGenerator, AsyncIterator
+from contextlib import asynccontextmanager
+from typing import Annotated
+
+from fastapi import Depends, Request
+from pydantic_core import from_json
+
+from maskstream.errors import InputError, LimitError, OverloadedError, SenderStalledError
+from maskstream.options import Model, parse
+from maskstream.settings import Settings
+
+OPTIONS_BYTES = 2**20
+"""The room for a request's options, as JSON or as form fields."""
+
+
+class Bodies:
+    def __init__(self, settings: Settings) -> None:
+        self._settings = settings
+        self._held = 0
+
+    @asynccontextmanager
+    async def read(
+        self, request: Request, limit: str | None, extra: int = 0
+    ) -> AsyncIterator[AsyncGenerator[bytes, None]]:
+        """The body, of at most the setting named `limit` plus `extra` bytes. It counts as held until the block ends."""
+        stated = getattr(self._settings, limit) if limit else extra
+        most = stated + extra if limit else extra
+        too_large = LimitError(
+            f"The body is over the limit of {stated:,} bytes ({limit or 'for options'}).", limit=limit
+        )
+        if (declared_size(request) or 0) > most:
+            raise too_large
+        size = 0
+
+        async def chunks() -> AsyncGenerator[bytes, None]:
+            nonlocal size
+            stream = request.stream()
+            while chunk := await self._next(stream):
+                size += len(chunk)
+                self._held += len(chunk)
+                if size > most:
+                    raise too_large
+                if limit and self._held > self._settings.max_queued_bytes + extra:
+                    raise OverloadedError("Too many bytes are arriving (max_queued_bytes).", limit="max_queued_bytes")
+                yield chunk
+
+        try:
+            yield chunks()
+        finally:
+            self._held -= size
+
+    async def options(self, request: Request, model: type[Model]) -> Model:
+        """JSON whatever its stated type, since `curl -d` calls it a form. No body at all means the defaults."""
+        async with self.read(request, None, OPTIONS_BYTES) as chunks:
+            body = b"".join([chunk async for chunk in chunks])
+        return parse_json(model, body.removeprefix(codecs.BOM_UTF8).strip() or b"{}", "The body")
+
+    async def _next(self, stream: AsyncIterator[bytes]) -> bytes:
+        try:
+            async with asyncio.timeout(self._settings.stall_timeout):
+                return await anext(stream, b"")
+        except TimeoutError:
+            raise SenderStalledError(f"Nothing arrived for {self._settings.stall_timeout:g} seconds.") from None
+
+
+def declared_size(request: Request) -> int | None:
+    length = request.headers.get("content-length")
+    return None if length is None else int(length)
+
+
+def parse_json(model: type[Model], text: str | bytes, what: str) -> Model:
+    try:
+        fields = from_json(text)
+    except ValueError as error:
+        raise InputError(f"{what} is not JSON: {error}.") from None
+    if not isinstance(fields, dict):
+        raise InputError(f"{what} must be a JSON object.")
+    return parse(model, **fields)
+
+
+async def _bodies(request: Request) -> Bodies:
+    return request.app.state.bodies
+
+
+BodyReader = Annotated[Bodies, Depends(_bodies)]
