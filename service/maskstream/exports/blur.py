@@ -11,8 +11,8 @@ import numpy as np
 
 from maskstream.errors import ExportError
 from maskstream.exports.movie import Shot, source_of, with_pictures, write_movie
+from maskstream.exports.patches import patches
 from maskstream.exports.results import Results
-from maskstream.masks import patches
 from maskstream.records import FrameRecord
 
 HOLD = 0.5

@@ -9,11 +9,11 @@ from contextlib import closing
 from dataclasses import dataclass, field
 from typing import Any, BinaryIO
 
-from maskstream_core.labels import COCO_LABELS
 from pycocotools import mask as coco
 
 from maskstream.exports.results import Results
 from maskstream.records import TrackedObject
+from maskstream_core.labels import COCO_LABELS
 
 LAST_COCO_ID = 90
 UNUSED_COCO_IDS = {12, 26, 29, 30, 45, 66, 68, 69, 71, 83}

@@ -9,8 +9,8 @@ import numpy as np
 from PIL import Image
 
 from maskstream.errors import ExportError
+from maskstream.exports.patches import patches
 from maskstream.exports.results import Results
-from maskstream.masks import patches
 from maskstream.records import FrameRecord
 
 MAX_ID = 255

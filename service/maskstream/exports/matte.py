@@ -6,8 +6,8 @@ from typing import BinaryIO
 import numpy as np
 
 from maskstream.exports.movie import Shot, source_of, write_movie
+from maskstream.exports.patches import patches
 from maskstream.exports.results import Results
-from maskstream.masks import patches
 
 
 def write_matte(results: Results, output: BinaryIO) -> None:

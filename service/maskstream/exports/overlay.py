@@ -9,8 +9,8 @@ import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
 from maskstream.exports.movie import source_of, with_pictures, write_movie
+from maskstream.exports.patches import Patch, patches
 from maskstream.exports.results import Results
-from maskstream.masks import Patch, patches
 from maskstream.records import FrameRecord
 
 TINT = 0.4

@@ -38,34 +38,6 @@ def patches(record: FrameRecord, size: tuple[int, int]) -> list[tuple[TrackedObj
     return sorted(found, key=lambda pair: -pair[1].mask.size)
 
 
-def polygons(rle: Rle) -> list[list[int]]:
-    """One polygon for each part, along the pixels' edges, so that filling them gives the very same mask."""
-    patch = _patch(rle)
-    if patch is None:
-        return []
-    # OpenCV traces the centres of pixels. At twice the size, each of those lies next to a corner of a true pixel.
-    doubled = cv2.resize(patch.mask, None, fx=2, fy=2, interpolation=cv2.INTER_NEAREST)
-    traced, hierarchy = cv2.findContours(doubled, cv2.RETR_CCOMP, cv2.CHAIN_APPROX_SIMPLE)
-    rings = [(ring[:, 0] + 1) // 2 + (patch.left, patch.top) for ring in traced]
-    rings = [ring[(ring != np.roll(ring, 1, axis=0)).any(axis=1)] for ring in rings]
-    parents = hierarchy[0, :, 3].tolist()
-    holes: dict[int, list[np.ndarray]] = {number: [] for number, parent in enumerate(parents) if parent < 0}
-    for ring, parent in zip(rings, parents, strict=True):
-        if parent >= 0:
-            holes[parent].append(ring)
-    return [_join(rings[number], inner).ravel().tolist() for number, inner in holes.items()]
-
-
-def _join(outline: np.ndarray, holes: list[np.ndarray]) -> np.ndarray:
-    """COCO polygons have no holes, so the path goes out to each one from the nearest corner, round it, and back."""
-    corners = [int(np.abs(outline - hole[0]).sum(axis=1).argmin()) for hole in holes]
-    path, done = [], 0
-    for corner, hole in sorted(zip(corners, holes, strict=True), key=lambda pair: pair[0]):
-        path += [outline[done : corner + 1], hole, hole[:1]]
-        done = corner
-    return np.concatenate([*path, outline[done:]])
-
-
 def _patch(rle: Rle) -> Patch | None:
     height, width = rle.size
     runs = _runs(rle.counts)
