@@ -1,0 +1,3 @@
+from maskstream.cli import main
+
+main()

@@ -1,0 +1,16 @@
+"""The command line. Commands import what they need when they run, so that `--help` is quick."""
+
+import signal
+import sys
+
+from maskstream.cli.app import app
+from maskstream.cli.console import EXPECTED_ERRORS, report
+
+
+def main() -> None:
+    # Unwind, so that no temporary file or session is left behind. The servers install their own handler.
+    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    try:
+        app(prog_name="maskstream")
+    except EXPECTED_ERRORS as error:
+        sys.exit(report(error))

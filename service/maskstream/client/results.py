@@ -1,0 +1,98 @@
+"""Reading records: from lines, and across broken connections."""
+
+import logging
+from collections.abc import AsyncGenerator, AsyncIterable
+from contextlib import aclosing
+
+from pydantic import ValidationError
+
+from maskstream.errors import error_from
+from maskstream.records import (
+    RECORD,
+    DroppedRecord,
+    EndRecord,
+    ErrorRecord,
+    FrameRecord,
+    Record,
+    SessionWarning,
+    StartRecord,
+)
+
+logger = logging.getLogger(__name__)
+
+
+def read_record(line: str | bytes) -> Record | None:
+    """None for a type of record from a later release."""
+    try:
+        return RECORD.validate_json(line)
+    except ValidationError as error:
+        if error.errors()[0]["type"] == "union_tag_invalid":
+            return None
+        raise
+
+
+async def read_records(chunks: AsyncIterable[bytes]) -> AsyncGenerator[Record, None]:
+    """The records in NDJSON that arrives in any pieces. An error record is raised."""
+    rest = b""
+    async for chunk in chunks:
+        *lines, rest = (rest + chunk).split(b"\n")
+        for line in lines:
+            record = read_record(line)
+            if isinstance(record, ErrorRecord):
+                raise error_from(record.code, record.message)
+            if record:
+                yield record
+
+
+class Cursor:
+    """Tells new records from those that a resumed connection repeats: `start`, and all since the last frame."""
+
+    def __init__(self) -> None:
+        self.next_index = 0
+        self.start: StartRecord | None = None
+        self._since_frame: set[str] = set()
+
+    def advance(self, record: Record) -> bool:
+        """Whether the record is new."""
+        if isinstance(record, StartRecord):
+            new = self.start is None
+            self.start = record
+        elif isinstance(record, FrameRecord | DroppedRecord):
+            new = record.index >= self.next_index
+            if new:
+                self.next_index = record.index + 1
+                self._since_frame.clear()
+        else:
+            text = record.model_dump_json()
+            new = text not in self._since_frame
+            self._since_frame.add(text)
+        return new
+
+
+class AsyncResults:
+    """Iterate for the frames, or over `records()` for everything. The work runs while you read, and only once."""
+
+    def __init__(self, records: AsyncGenerator[Record, None]) -> None:
+        self._records = records
+        self.session: str | None = None
+        """The session's id, once results have begun."""
+        self.warnings: list[SessionWarning] = []
+        """What the service had to say at the end, such as that a sentence matched nothing."""
+
+    async def records(self) -> AsyncGenerator[Record, None]:
+        """Every record from `start` to `end`. A failure is raised, after the records that came before it."""
+        async with aclosing(self._records):
+            async for record in self._records:
+                if isinstance(record, StartRecord):
+                    self.session = record.session
+                elif isinstance(record, EndRecord):
+                    self.warnings = record.warnings
+                yield record
+
+    async def __aiter__(self) -> AsyncGenerator[FrameRecord, None]:
+        async with aclosing(self.records()) as records:
+            async for record in records:
+                if isinstance(record, FrameRecord):
+                    yield record
+        for warning in self.warnings:
+            logger.warning("%s", warning.message)
