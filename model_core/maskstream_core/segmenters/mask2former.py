@@ -3,7 +3,6 @@
 from pathlib import Path
 from typing import NamedTuple, Self
 
-import cv2
 import numpy as np
 import torch
 from torch import Tensor, nn
@@ -11,7 +10,7 @@ from transformers import Mask2FormerForUniversalSegmentation
 
 from maskstream_core.interfaces import Queries
 from maskstream_core.minqvis.head import HEAD_FILE, TrackingHead
-from maskstream_core.pixels import Normalize
+from maskstream_core.pixels import Normalize, resized
 
 
 class Prediction(NamedTuple):
@@ -64,8 +63,7 @@ class Mask2FormerSegmenter:
     def queries(self, image: np.ndarray, size: tuple[int, int]) -> Queries:
         scale = min(1.0, (self.max_side or max(size)) / max(size))
         height, width = (32 * max(1, round(side * scale / 32)) for side in size)
-        resized = cv2.resize(image, (width, height), interpolation=cv2.INTER_AREA)
-        prediction = self.network(torch.from_numpy(resized)[None].to(self.device))
+        prediction = self.network(resized(image, (height, width)).to(self.device))
         logits, masks, embeddings = prediction.logits[-1][0], prediction.masks[-1][0], prediction.embeddings[0]
         return Queries(*(part.float().cpu().numpy() for part in (logits, mask_boxes(masks > 0), embeddings, masks)))
 

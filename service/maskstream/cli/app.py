@@ -5,11 +5,13 @@ from typing import Annotated
 
 import typer
 
+from maskstream.cli.eval import app as evaluate
 from maskstream.cli.export import export
 from maskstream.cli.prepare import prepare
 from maskstream.cli.segment import segment
 from maskstream.cli.servers import frontend, serve, worker
 from maskstream.cli.stream import stream
+from maskstream.cli.train import train
 
 app = typer.Typer(
     no_args_is_help=True,
@@ -32,5 +34,6 @@ def _root(
     """A video and a sentence go in; a mask and a lasting id for each object come out."""
 
 
-for command in (segment, stream, export, serve, frontend, worker, prepare):
+for command in (segment, stream, export, serve, frontend, worker, prepare, train):
     app.command()(command)
+app.add_typer(evaluate, name="eval")

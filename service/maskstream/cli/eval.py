@@ -8,7 +8,7 @@ from typing import Annotated
 
 import typer
 
-from maskstream.cli.flags import Profile, Url
+from maskstream.cli.flags import Profile, Url, read_settings
 from maskstream.cli.train import data_errors
 from maskstream.errors import InputError
 
@@ -105,13 +105,12 @@ def referring(
     from maskstream.cli import predictions
     from maskstream.cli.work import open_segmenter
     from maskstream.options import SessionOptions, parse
-    from maskstream.settings import Settings
     from maskstream_core.datasets.referring import read_referring
     from maskstream_core.evaluation.referring import Comparison, referring_scores
 
     present: list[list[Comparison]] = []
     absent: list[list[Comparison]] = []
-    most = parse(Settings).max_expressions
+    most = read_settings().max_expressions
     with data_errors(), ExitStack() as stack:
         videos = read_referring(folder, split)
         segment = None if results else stack.enter_context(open_segmenter(url))
