@@ -6,6 +6,7 @@ from typing import Annotated, Literal
 from pydantic import BeforeValidator, ByteSize, Field, FilePath, SecretStr, field_validator
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
+from maskstream.errors import LimitError
 from maskstream_core.config import ModelConfig
 
 MIB = 2**20
@@ -55,7 +56,7 @@ class Settings(BaseSettings):
     max_frames: int = Field(1_000_000, gt=0, description="The most frames in a video file.")
     max_objects: int = Field(100, gt=0, description="The most objects tracked at once. Reaching it is reported.")
     max_expressions: int = Field(32, gt=0, description="The most sentences that apply at once.")
-    max_expression_length: int = Field(500, gt=0, description="The most characters in a sentence.")
+    max_expression_length: int = Field(300, gt=0, description="The most characters in a sentence.")
     max_prompts: int = Field(256, gt=0, description="The most prompts in a session.")
     max_retention: float = Field(7 * DAY, ge=1, description="The longest `retention` that a caller may ask for.")
 
@@ -71,9 +72,9 @@ class Settings(BaseSettings):
     idle_timeout: float = Field(3600, ge=1, description="Seconds after which an open session with no input is erased.")
     live_window: int = Field(1500, ge=32, description="How many recent frames' records a live session keeps.")
     stall_timeout: float = Field(60, gt=0, description="Seconds for which an upload may send nothing.")
-    worker_timeout: float = Field(120, gt=0, description="Seconds for which a request waits for a worker.")
+    worker_timeout: float = Field(30, gt=0, description="Seconds for which a request waits for a worker.")
     lease: float = Field(5, ge=0.2, description="Seconds of silence after which a worker's sessions go to others.")
-    hang_timeout: float = Field(600, gt=0, description="Seconds in one model call after which a worker gives up.")
+    hang_timeout: float = Field(120, gt=0, description="Seconds in one model call after which a worker gives up.")
 
     @field_validator("api_keys", mode="before")
     @classmethod
@@ -89,6 +90,12 @@ class Settings(BaseSettings):
     @classmethod
     def _split_hosts(cls, hosts: object) -> object:
         return hosts.lower().replace(",", " ").split() if isinstance(hosts, str) else hosts
+
+    def check(self, limit: str, amount: float, things: str) -> None:
+        """Refuse an amount past the setting that `limit` names."""
+        most = getattr(self, limit)
+        if amount > most:
+            raise LimitError(f"Over the limit of {int(most):,} {things} ({limit}).", limit=limit)
 
     def models(self) -> ModelConfig:
         return ModelConfig(**{field.name: getattr(self, field.name) for field in fields(ModelConfig)})

@@ -1,0 +1,107 @@
+"""An uploaded file: each turn commits its records, its entries of the track log and the state together."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
+from maskstream import metrics
+from maskstream.errors import VideoTruncatedError
+from maskstream.records import EndRecord, ErrorRecord, Progress
+from maskstream.sessions.blob import stored_video
+from maskstream.sessions.layout import LOG, STATE, Focus
+from maskstream.sessions.store import Change, Span
+from maskstream.worker.draft import Draft
+from maskstream.worker.lease import Lease
+from maskstream.worker.runner import Next, Runner
+
+if TYPE_CHECKING:
+    from maskstream_core.engine import Engine, Step
+
+TURN_SECONDS = 0.2  # A commit takes about a hundredth of this.
+_PROGRESS_FRAMES = 12  # Counted in frames, not seconds, so that the records do not depend on the clock.
+_LOG_PAGE = 32
+
+
+class TrackLog:
+    """The entries in the store, then those that await the next commit."""
+
+    def __init__(self, lease: Lease) -> None:
+        self._lease = lease
+        self.pending: list[bytes] = []
+
+    def __call__(self, position: int) -> Iterator[bytes]:
+        while True:
+            committed = self._lease.outcome.log_length
+            if position < committed:
+                page = [entry for _, entry in self._lease.fetch(Span(LOG, position, _LOG_PAGE))]
+            else:
+                page = self.pending[position - committed :]
+            if not page:
+                return
+            yield from page
+            position += len(page)
+
+
+class FileRunner(Runner):
+    def __init__(self, engine: Engine, lease: Lease) -> None:
+        super().__init__(engine, lease, lease.read([STATE]).fields.get(STATE), lease.intake.focus)
+        self._video = stored_video(lease.spec, lease.intake, lease.fetch)
+        self._log = TrackLog(lease)
+        self._steps = engine.run(self.state, self._video.frames, self._log, self.request)
+        if lease.outcome.start is None:
+            self._open()
+
+    def turn(self) -> Next:
+        draft, deadline, stepped = Draft(self.lease), time.perf_counter() + TURN_SECONDS, False
+        try:
+            while (began := time.perf_counter()) < deadline and (step := next(self._steps, None)):
+                metrics.STAGE_SECONDS.labels(step.stage).observe(time.perf_counter() - began)
+                self._take(step, draft)
+                stepped = True
+        finally:
+            if stepped:  # Even if a later step raised, the records up to it stand.
+                self._commit(draft)
+        if began >= deadline:
+            return "more"
+        self._close()
+        return "finished"
+
+    def checkpoint(self) -> None:
+        """Every turn ends with one."""
+
+    def _open(self) -> None:
+        draft = Draft(self.lease)
+        assert self.lease.intake.size
+        draft.open(self.lease.intake.size)
+        if self.focus.expressions != Focus.at_first(self.lease.spec.options).expressions:
+            draft.add_expressions(0, self.focus.expressions)
+        draft.commit(Change())
+
+    def _take(self, step: Step, draft: Draft) -> None:
+        draft.add(step.output)
+        self.state = step.state
+        self._log.pending += step.entries
+        last, now = draft.outcome.progress, Progress(stage=step.stage, done=step.done, total=self.lease.intake.total)
+        is_new_stage = last is None or last.stage != now.stage
+        gained = now.done - (last.done if last else 0)
+        if is_new_stage or gained >= _PROGRESS_FRAMES or (gained and now.done == now.total):
+            draft.add_progress(now)
+
+    def _commit(self, draft: Draft) -> None:
+        change = Change(put={STATE: self.engine.save(self.state)}, ttl=self.lease.spec.ttl("busy"))
+        if self._log.pending:
+            change.append[LOG] = list(enumerate(self._log.pending, draft.outcome.log_length))
+        draft.outcome = draft.outcome.but(log_length=draft.outcome.log_length + len(self._log.pending))
+        draft.commit(change)
+        self._log.pending = []
+
+    def _close(self) -> None:
+        draft = Draft(self.lease)
+        closing: EndRecord | ErrorRecord = self.conclude(draft)
+        try:
+            self._video.check_whole()
+        except VideoTruncatedError as error:
+            closing = ErrorRecord(code=error.code, message=error.message)
+        draft.close(closing)

@@ -1,0 +1,114 @@
+"""A live stream: each frame's record is committed at once, and the state only now and then."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from maskstream import metrics
+from maskstream.sessions.layout import BOOKMARK, HEADERS, PICTURES, RESULTS, STATE, Bookmark, Focus, Header, result_key
+from maskstream.sessions.store import Change, Span
+from maskstream.settings import MIB
+from maskstream.video import decode_raw, decode_still
+from maskstream.worker.draft import Draft
+from maskstream.worker.lease import Lease
+from maskstream.worker.runner import Next, Runner
+from maskstream_core.types import Output
+
+if TYPE_CHECKING:
+    from maskstream_core.engine import Engine
+
+# A takeover replays at most this much.
+REPLAY_FRAMES = 12
+REPLAY_BYTES = 4 * MIB
+
+
+class LiveRunner(Runner):
+    def __init__(self, engine: Engine, lease: Lease) -> None:
+        fields = lease.read([STATE, BOOKMARK]).fields
+        bookmark = Bookmark(next_index=0, focus=Focus.at_first(lease.spec.options))
+        if BOOKMARK in fields:
+            bookmark = Bookmark.model_validate_json(fields[BOOKMARK])
+        super().__init__(engine, lease, fields.get(STATE), bookmark.focus)
+        self._next = self._saved = bookmark.next_index
+        self._received = lease.outcome.released
+        self._visible: set[int] = set()
+
+    def turn(self) -> Next:
+        """Replay what was committed since the checkpoint, if anything, then go on to the next picture."""
+        lease = self.lease
+        while True:
+            replaying = self._next < lease.outcome.next_index
+            # One read gives the next picture and the headers of the frames that are dropped on the way to it.
+            reach = lease.spec.window if lease.spec.options.latest_only else 1
+            headers, pictures = lease.read(spans=[Span(HEADERS, self._next, reach), Span(PICTURES, self._next)]).spans
+            draft = Draft(lease)
+            if not headers:
+                if not lease.intake.ended:
+                    return "idle"
+                draft.close(self.conclude(draft))
+                return "finished"
+            news = False
+            for index, header in headers:
+                picture = pictures[0][1] if pictures and pictures[0][0] == index else None
+                news |= self._take(index, Header.model_validate_json(header), picture, draft)
+            if not replaying:
+                self._commit(draft, save=news or self._replay_is_long())
+                return "more" if lease.intake.ended or self._next < lease.intake.next_index else "idle"
+
+    def checkpoint(self) -> None:
+        if self._saved < self._next:
+            self._commit(Draft(self.lease), save=True)
+
+    def rest(self) -> bool:
+        """After an idle turn: free the pictures and let the session expire. False if input has arrived since."""
+        self.checkpoint()
+        return self.lease.apply_unless_input(Change(queued=0, ttl=self.lease.spec.ttl("idle")))
+
+    def _take(self, index: int, header: Header, picture: bytes | None, draft: Draft) -> bool:
+        """Returns whether an id appeared or ended.
+
+        The state is saved with each such record, because a replay on a GPU, or with other models, need not
+        repeat it, and could then give the id to a stranger.
+        """
+        if draft.outcome.start is None:
+            draft.open(header.size)
+        if header.focus:
+            if header.focus.expressions != self.focus.expressions:
+                draft.add_expressions(index, header.focus.expressions)
+            self.refocus(header.focus)
+        self._next, self._received = index + 1, header.received
+        if picture is None:
+            draft.add_dropped(index, header.time)
+            return False
+        output = self._step(index, header, picture)
+        draft.add(output)
+        before, self._visible = self._visible, {instance.id for instance in output.frames[0].objects}
+        return bool(output.ended or self._visible - before)
+
+    def _step(self, index: int, header: Header, picture: bytes) -> Output:
+        with metrics.STAGE_SECONDS.labels("live").time():
+            if header.raw:
+                frame = decode_raw(picture, *header.size, index, header.time, self.lease.spec.limits)
+            else:
+                frame = decode_still(picture, index, header.time, self.lease.spec.limits)
+            self.state, output = self.engine.step(self.state, frame, self.request)
+        return output
+
+    def _replay_is_long(self) -> bool:
+        # With `latest_only`, each new picture removes those before it, so that there is nothing to replay from.
+        return (
+            self.lease.spec.options.latest_only
+            or self._next - self._saved >= REPLAY_FRAMES
+            or self._received - self.lease.outcome.released >= REPLAY_BYTES
+        )
+
+    def _commit(self, draft: Draft, *, save: bool) -> None:
+        change = Change()
+        if save:
+            first = max(0, self._next - self.lease.spec.window)
+            bookmark = Bookmark(next_index=self._next, focus=self.focus)
+            change.put = {STATE: self.engine.save(self.state), BOOKMARK: bookmark.dump()}
+            change.trim = {PICTURES: self._next, HEADERS: first, RESULTS: result_key(first)}
+            draft.outcome = draft.outcome.but(first_available=first, released=self._received)
+            self._saved = self._next
+        draft.commit(change)

@@ -1,0 +1,38 @@
+import os
+
+import pytest
+from hypothesis import settings
+
+from tests.support.processes import Cluster
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+settings.load_profile("seeded")
+
+# The developer's own settings must not point the tests at a real service.
+for variable in [name for name in os.environ if name.startswith("MASKSTREAM_")]:
+    del os.environ[variable]
+
+
+@pytest.fixture
+def cluster(tmp_path_factory):
+    with Cluster(tmp_path_factory.mktemp("cluster")) as cluster:
+        yield cluster
+
+
+@pytest.fixture(scope="module")
+def module_cluster(tmp_path_factory):
+    with Cluster(tmp_path_factory.mktemp("cluster")) as cluster:
+        yield cluster
+
+
+@pytest.fixture(scope="session")
+def shared_redis(tmp_path_factory):
+    with Cluster(tmp_path_factory.mktemp("redis")) as cluster:
+        yield cluster.redis()
+
+
+@pytest.fixture
+def redis_url(shared_redis):
+    """An empty Redis. A test that stops or configures one starts its own with `cluster.redis()`."""
+    shared_redis.client.flushall()
+    return shared_redis.url
