@@ -64,16 +64,17 @@ def test_a_faulty_annotation_is_named(tmp_path, change, message):
         read_vis(path)
 
 
-def test_mot_rows_as_a_spreadsheet_saves_them(tmp_path):
+@pytest.mark.parametrize("delimiter", ",;\t")
+def test_mot_rows_as_a_spreadsheet_saves_them(tmp_path, delimiter):
     path = tmp_path / "gt.txt"
-    path.write_text('1, 3, 10.5,20,30,40,0,7,1,\n,,,,,\n"2","3",11,21,31,41,1,1,0.5\n')
+    path.write_text('1, 3, 10.5,20,30,40,0,7,1,\n,,,,,\n"2","3",11,21,31,41,1,1,0.5\n'.replace(",", delimiter))
     resave_as_notepad(path)
     rows = read_boxes(path)
     assert rows.boxes.tolist() == [[10.5, 20, 30, 40], [11, 21, 31, 41]]
     assert (rows.counted.tolist(), rows.classes.tolist()) == ([False, True], [7, 1])
 
 
-@pytest.mark.parametrize("row", ["2;1;5;5;9;9", "2,1,5,5,9", "2,1,nan,5,9,9", "0,1,5,5,9,9", "1,1,5,5,9,9"])
+@pytest.mark.parametrize("row", ["2,1,,5,9,9", "2,1,5,5,9", "2,1,nan,5,9,9", "0,1,5,5,9,9", "1,1,5,5,9,9"])
 def test_a_faulty_mot_row_is_named(row):
     with pytest.raises(DataError, match="gt, line 2"):
         parse_boxes(f"1,1,5,5,9,9\n{row}", "gt")

@@ -13,7 +13,7 @@ from maskstream_core.datasets.masks import Segmentation
 
 class Category(BaseModel):
     id: int
-    name: str
+    name: str = Field(min_length=1)
 
 
 class Tube(BaseModel):

@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 from pycocotools import mask as coco_mask
+from pydantic import FiniteFloat
 from typing_extensions import TypedDict
 
 
@@ -12,7 +13,7 @@ class Rle(TypedDict):
     counts: str | list[int]
 
 
-Segmentation = Rle | list[list[float]]
+Segmentation = Rle | list[list[FiniteFloat]]
 """Run lengths, compressed or not, or polygons."""
 
 

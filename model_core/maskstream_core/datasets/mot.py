@@ -41,7 +41,10 @@ def read_sequences(folder: Path) -> list[MotSequence]:
         found = [(path.stem, find_video(path.stem, folder / "videos"), path) for path in paths]
     if not found:
         raise DataError(f"{folder} has neither NAME/gt/gt.txt nor gt/NAME.txt.")
-    return [MotSequence(name, source, read_boxes(path)) for name, source, path in found]
+    sequences = [MotSequence(name, source, read_boxes(path)) for name, source, path in found]
+    if empty := [sequence.name for sequence in sequences if not sequence.truth.counted.any()]:
+        raise DataError(f"{folder}: the labels of {empty[0]} have no row that counts.")
+    return sequences
 
 
 def read_boxes(path: Path) -> Boxes:
@@ -50,7 +53,8 @@ def read_boxes(path: Path) -> Boxes:
 
 def parse_boxes(text: str, source: Path | str) -> Boxes:
     rows: dict[tuple[float, float], list[float]] = {}
-    for number, cells in enumerate(csv.reader(text.splitlines(), skipinitialspace=True), 1):
+    delimiter = next((mark for mark in ";,\t" if mark in text), " ")
+    for number, cells in enumerate(csv.reader(text.splitlines(), delimiter=delimiter, skipinitialspace=True), 1):
         while cells and not cells[-1].strip():
             cells.pop()
         if not cells:
@@ -61,8 +65,8 @@ def parse_boxes(text: str, source: Path | str) -> Boxes:
             values = [math.nan]
         if not all(map(math.isfinite, values)):
             raise DataError(
-                f"{source}, line {number}: expected numbers between commas (frame,id,left,top,width,height), "
-                f"not {','.join(cells)[:60]!r}."
+                f"{source}, line {number}: expected the numbers frame,id,left,top,width,height, "
+                f"not {delimiter.join(cells)[:60]!r}."
             )
         if frame < 1 or not frame.is_integer() or not identity.is_integer():
             raise DataError(f"{source}, line {number}: frames count from 1, and frames and ids are whole numbers.")
