@@ -19,7 +19,8 @@ def _tidy(sentence: str) -> str:
     return sentence.strip()
 
 
-Sentence = Annotated[str, Field(min_length=1), AfterValidator(_tidy)]
+Text = Annotated[str, Field(max_length=10_000)]  # Any constraint also makes pydantic refuse broken Unicode.
+Sentence = Annotated[Text, AfterValidator(_tidy)]
 
 
 class _Strict(BaseModel):
@@ -29,17 +30,20 @@ class _Strict(BaseModel):
 class Point(_Strict):
     x: float
     y: float
-    inside: bool = Field(True, description="False for a point that is not on the object.")
+    inside: bool = Field(default=True, description="False for a point that is not on the object.")
 
 
 class Prompt(_Strict):
     """One object to track, pointed at in pixels of the upright frame."""
 
     frame: int | None = Field(
-        None, ge=0, le=LAST_INDEX, description="The frame's index. By default a file's first, or a stream's next."
+        default=None,
+        ge=0,
+        le=LAST_INDEX,
+        description="The frame's index. By default a file's first, or a stream's next.",
     )
-    box: tuple[float, float, float, float] | None = Field(None, description="x0, y0, x1, y1.")
-    points: list[Point] = Field([], max_length=64)
+    box: tuple[float, float, float, float] | None = Field(default=None, description="x0, y0, x1, y1.")
+    points: list[Point] = Field(default=[], max_length=64)
 
     @model_validator(mode="after")
     def _points_at_something(self) -> Self:
@@ -63,24 +67,35 @@ class SessionOptions(_Strict):
 
     model_config = ConfigDict(json_schema_extra={"examples": [{"expressions": ["the white car"]}]})
 
-    expressions: list[Sentence] = Field([], description="Sentences that choose objects, numbered from 0.")
-    labels: list[str] = Field(
-        [], max_length=1000, description="The classes to track, in any case or spacing. An item may hold commas."
+    expressions: list[Sentence] = Field(default=[], description="Sentences that choose objects, numbered from 0.")
+    labels: list[Text] = Field(
+        default=[],
+        max_length=1000,
+        description="The classes to track, in any case or spacing. An item may hold commas.",
     )
-    prompts: list[Prompt] = Field([], description="Objects pointed at, numbered from 0.")
-    profile: ProfileName = Field("balanced", description="Trades speed for accuracy.")
-    min_score: float = Field(0.0, ge=0, le=1, description="Leave out objects that score lower.")
-    masks: Literal["rle", "polygons"] = Field("rle", description="The form of each `mask`.")
-    start: float = Field(0.0, ge=0, description="Skip frames before this many seconds.")
-    end: float | None = Field(None, gt=0, description="Skip frames from this many seconds on.")
-    max_fps: float | None = Field(None, ge=0.001, le=1000, description="Skip frames to stay at this rate or below.")
-    fps: float = Field(25.0, ge=0.001, le=1000, description="Gives a time to live frames that are sent without one.")
-    latest_only: bool = Field(False, description="Drop live frames that a newer one has overtaken, and report each.")
+    prompts: list[Prompt] = Field(default=[], description="Objects pointed at, numbered from 0.")
+    profile: ProfileName = Field(default="balanced", description="Trades speed for accuracy.")
+    min_score: float = Field(default=0.0, ge=0, le=1, description="Leave out objects that score lower.")
+    masks: Literal["rle", "polygons"] = Field(default="rle", description="The form of each `mask`.")
+    start: float = Field(default=0.0, ge=0, description="Skip frames before this many seconds.")
+    end: float | None = Field(default=None, gt=0, description="Skip frames from this many seconds on.")
+    max_fps: float | None = Field(
+        default=None, ge=0.001, le=1000, description="Skip frames to stay at this rate or below."
+    )
+    fps: float = Field(
+        default=25.0, ge=0.001, le=1000, description="Gives a time to live frames that are sent without one."
+    )
+    latest_only: bool = Field(
+        default=False, description="Drop live frames that a newer one has overtaken, and report each."
+    )
     retention: float | None = Field(
-        None, ge=1, description="Seconds for which results are kept after the last activity. A day by default."
+        default=None, ge=1, description="Seconds for which results are kept after the last activity. A day by default."
     )
     name: str | None = Field(
-        None, min_length=1, max_length=200, description="A name that this key already uses resumes that session."
+        default=None,
+        min_length=1,
+        max_length=200,
+        description="A name that this key already uses resumes that session.",
     )
 
     @field_validator("labels")
@@ -99,9 +114,9 @@ class SessionUpdate(_Strict):
     """Changes a live session from its next frame on, or any session that has had no input."""
 
     expressions: list[Sentence] | None = Field(
-        None, description="Replaces the sentences. One that stays keeps its number; a new one takes the next."
+        default=None, description="Replaces the sentences. One that stays keeps its number; a new one takes the next."
     )
-    prompts: list[Prompt] = Field([], description="More objects to track.")
+    prompts: list[Prompt] = Field(default=[], description="More objects to track.")
 
 
 Model = TypeVar("Model", bound=BaseModel)

@@ -17,64 +17,86 @@ class Settings(BaseSettings):
     model_config = SettingsConfigDict(env_prefix="MASKSTREAM_", env_ignore_empty=True, hide_input_in_errors=True)
 
     # Listening
-    host: str = Field("127.0.0.1", description="The address to listen on.")
-    http_port: int = Field(8000, ge=0, le=65535, description="The HTTP port.")
-    grpc_port: int = Field(50051, ge=0, le=65535, description="The gRPC port.")
-    metrics_port: int | None = Field(None, ge=0, le=65535, description="The port for a worker's metrics and health.")
+    host: str = Field(default="127.0.0.1", description="The address to listen on.")
+    http_port: int = Field(default=8000, ge=0, le=65535, description="The HTTP port.")
+    grpc_port: int = Field(default=50051, ge=0, le=65535, description="The gRPC port.")
+    metrics_port: int | None = Field(
+        default=None, ge=0, le=65535, description="The port for a worker's metrics and health."
+    )
     api_keys: Annotated[list[SecretStr], NoDecode] = Field(
-        [], description="Comma-separated keys, one of which callers must send."
+        default=[], description="Comma-separated keys, one of which callers must send."
     )
-    allow_no_keys: bool = Field(False, description="Listen beyond loopback without keys, open to all who can connect.")
+    allow_no_keys: bool = Field(
+        default=False, description="Listen beyond loopback without keys, open to all who can connect."
+    )
     allowed_hosts: Annotated[list[str], NoDecode] = Field(
-        [], description="Comma-separated public host names under which a service without keys is reached."
+        default=[], description="Comma-separated public host names under which a service without keys is reached."
     )
-    tls_cert: FilePath | None = Field(None, description="A PEM certificate chain, for both HTTP and gRPC.")
-    tls_key: FilePath | None = Field(None, description="Its PEM private key.")
-    drain_timeout: float = Field(20, ge=0, description="Seconds that requests get to finish after SIGTERM.")
+    tls_cert: FilePath | None = Field(default=None, description="A PEM certificate chain, for both HTTP and gRPC.")
+    tls_key: FilePath | None = Field(default=None, description="Its PEM private key.")
+    drain_timeout: float = Field(default=20, ge=0, description="Seconds that requests get to finish after SIGTERM.")
     log_level: Annotated[Literal["debug", "info", "warning", "error"], BeforeValidator(str.lower)] = Field(
-        "info", description="`debug` also logs each probe and each live frame's request."
+        default="info", description="`debug` also logs each probe and each live frame's request."
     )
     redis_url: SecretStr | None = Field(
-        None, description="`redis://` or `rediss://`, with any password. Without it, sessions end with the process."
+        default=None,
+        description="`redis://` or `rediss://`, with any password. Without it, sessions end with the process.",
     )
 
     # Models
-    segmenter_model: str = Field(ModelConfig.segmenter_model, description="The detector: a hub name or a folder.")
-    mask_model: str = Field(ModelConfig.mask_model, description="The mask model: a hub name or a folder.")
-    appearance_model: str = Field(
-        ModelConfig.appearance_model, description="The picture and text model: a hub name or a folder."
+    segmenter_model: str = Field(
+        default=ModelConfig.segmenter_model, description="The detector: a hub name or a folder."
     )
-    device: str = Field(ModelConfig.device, description="`cpu`, `cuda`, `cuda:N`, or `auto` for CUDA if there is one.")
+    mask_model: str = Field(default=ModelConfig.mask_model, description="The mask model: a hub name or a folder.")
+    appearance_model: str = Field(
+        default=ModelConfig.appearance_model, description="The picture and text model: a hub name or a folder."
+    )
+    device: str = Field(
+        default=ModelConfig.device, description="`cpu`, `cuda`, `cuda:N`, or `auto` for CUDA if there is one."
+    )
     runtime: Literal["auto", "torch"] = Field(
-        ModelConfig.runtime, description="`auto` compiles the models for the device; `torch` runs them as written."
+        default=ModelConfig.runtime,
+        description="`auto` compiles the models for the device; `torch` runs them as written.",
     )
 
     # Limits on one request
-    max_upload_bytes: ByteSize = Field(ByteSize(1024 * MIB), gt=0, description="The largest video file.")
-    max_frame_bytes: ByteSize = Field(ByteSize(128 * MIB), gt=0, description="The largest live frame.")
-    max_pixels: int = Field(8192 * 4320, gt=0, description="The most pixels in a frame.")
-    max_frames: int = Field(1_000_000, gt=0, description="The most frames in a video file.")
-    max_objects: int = Field(100, gt=0, description="The most objects tracked at once. Reaching it is reported.")
-    max_expressions: int = Field(32, gt=0, description="The most sentences that apply at once.")
-    max_expression_length: int = Field(300, gt=0, description="The most characters in a sentence.")
-    max_prompts: int = Field(256, gt=0, description="The most prompts in a session.")
-    max_retention: float = Field(7 * DAY, ge=1, description="The longest `retention` that a caller may ask for.")
+    max_upload_bytes: ByteSize = Field(default=ByteSize(1024 * MIB), gt=0, description="The largest video file.")
+    max_frame_bytes: ByteSize = Field(default=ByteSize(128 * MIB), gt=0, description="The largest live frame.")
+    max_pixels: int = Field(default=8192 * 4320, gt=0, description="The most pixels in a frame.")
+    max_frames: int = Field(default=1_000_000, gt=0, description="The most frames in a video file.")
+    max_objects: int = Field(
+        default=100, gt=0, description="The most objects tracked at once. Reaching it is reported."
+    )
+    max_expressions: int = Field(default=32, gt=0, description="The most sentences that apply at once.")
+    max_expression_length: int = Field(default=300, gt=0, description="The most characters in a sentence.")
+    max_prompts: int = Field(default=256, gt=0, description="The most prompts in a session.")
+    max_retention: float = Field(
+        default=7 * DAY, ge=1, description="The longest `retention` that a caller may ask for."
+    )
 
     # Limits on the whole service
-    max_sessions: int = Field(2000, gt=0, description="The most unfinished sessions.")
-    max_sessions_per_key: int = Field(1000, gt=0, description="The most unfinished sessions of one key.")
+    max_sessions: int = Field(default=2000, gt=0, description="The most unfinished sessions.")
+    max_sessions_per_key: int = Field(default=1000, gt=0, description="The most unfinished sessions of one key.")
     max_queued_bytes: ByteSize = Field(
-        ByteSize(4096 * MIB), gt=0, description="The most bytes of videos and frames that await their results."
+        default=ByteSize(4096 * MIB), gt=0, description="The most bytes of videos and frames that await their results."
     )
 
     # Sessions
-    retention: float = Field(DAY, ge=1, description="Seconds for which results are kept, unless the caller says.")
-    idle_timeout: float = Field(3600, ge=1, description="Seconds after which an open session with no input is erased.")
-    live_window: int = Field(1500, ge=32, description="How many recent frames' records a live session keeps.")
-    stall_timeout: float = Field(60, gt=0, description="Seconds for which an upload may send nothing.")
-    worker_timeout: float = Field(30, gt=0, description="Seconds for which a request waits for a worker.")
-    lease: float = Field(5, ge=0.2, description="Seconds of silence after which a worker's sessions go to others.")
-    hang_timeout: float = Field(120, gt=0, description="Seconds in one model call after which a worker gives up.")
+    retention: float = Field(
+        default=DAY, ge=1, description="Seconds for which results are kept, unless the caller says."
+    )
+    idle_timeout: float = Field(
+        default=3600, ge=1, description="Seconds after which an open session with no input is erased."
+    )
+    live_window: int = Field(default=1500, ge=32, description="How many recent frames' records a live session keeps.")
+    stall_timeout: float = Field(default=60, gt=0, description="Seconds for which an upload may send nothing.")
+    worker_timeout: float = Field(default=30, gt=0, description="Seconds for which a request waits for a worker.")
+    lease: float = Field(
+        default=5, ge=0.2, description="Seconds of silence after which a worker's sessions go to others."
+    )
+    hang_timeout: float = Field(
+        default=120, gt=0, description="Seconds in one model call after which a worker gives up."
+    )
 
     @field_validator("api_keys", mode="before")
     @classmethod

@@ -81,7 +81,7 @@ class Redis(Process):
     def __init__(self, folder, *arguments):
         server = shutil.which("redis-server")
         assert server, "redis-server is not on the PATH; `make test` installs one"
-        self.port = free_port()
+        self.folder, self.port = folder, free_port()
         self.url = f"redis://127.0.0.1:{self.port}"
         self.client = redis.Redis.from_url(self.url)
         options = ["--bind", "127.0.0.1", "--port", self.port, "--save", "", "--dir", folder, *arguments]

@@ -13,12 +13,14 @@ def check_focus(focus: Focus, settings: Settings) -> None:
 
 
 def refocus(intake: Intake, update: SessionUpdate) -> Intake:
-    """A sentence that stays keeps its number, and no number is ever given twice."""
+    """A sentence that stays keeps its number, no number is given twice, and a prompt sent twice counts once."""
     if intake.size:
         Focus(prompts=update.prompts).check_within(intake.size)
-    prompts = [
-        prompt.model_copy(update={"frame": max(prompt.frame or 0, intake.next_index)}) for prompt in update.prompts
+    added_prompts = [
+        prompt.model_copy(update={"frame": intake.next_index}) if prompt.frame is None else prompt
+        for prompt in update.prompts
     ]
+    prompts = intake.focus.prompts + [prompt for prompt in added_prompts if prompt not in intake.focus.prompts]
     expressions, next_number = intake.focus.expressions, intake.next_expression
     if update.expressions is not None:
         wanted = dict.fromkeys(update.expressions)
@@ -27,5 +29,5 @@ def refocus(intake: Intake, update: SessionUpdate) -> Intake:
         added = [text for text in wanted if text not in kept]
         expressions |= dict(enumerate(added, next_number))
         next_number += len(added)
-    focus = Focus(expressions=expressions, prompts=intake.focus.prompts + prompts)
+    focus = Focus(expressions=expressions, prompts=prompts)
     return intake.but(focus=focus, focus_sent=False, next_expression=next_number)

@@ -27,7 +27,7 @@ if TYPE_CHECKING:
 
 logger = logging.getLogger(__name__)
 
-MAX_STRIKES = 2
+MAX_STRIKES = 3
 _REST_AFTER = 1.0  # Seconds without a frame.
 _FILE_TURNS_ALONE = 3  # A file's turns end by the clock, so its bad frame need not fall in the first one again.
 

@@ -74,7 +74,7 @@ class Lease:
     def hand_over(self) -> None:
         self._call(lambda: self._store.apply(self.session, Change({FENCE: self.fence}, enqueue=True)))
 
-    def _guard(self) -> dict[str, bytes | None]:
+    def _guard(self) -> dict[str, bytes]:
         return {FENCE: self.fence} | ({OUTCOME: self._seen[OUTCOME]} if self._seen else {})
 
     def _call(self, function: Callable[[], Result]) -> Result:

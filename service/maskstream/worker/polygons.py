@@ -12,7 +12,7 @@ def to_polygons(rle: Rle, box: tuple[int, int, int, int]) -> Polygons:
     doubled = rle.decode()[y0:y1, x0:x1].repeat(2, axis=0).repeat(2, axis=1).astype(np.uint8, order="C")
     contours, hierarchy = cv2.findContours(doubled, cv2.RETR_CCOMP, cv2.CHAIN_APPROX_SIMPLE)
     rings = [_without_repeats((contour[:, 0] + 1) // 2 + (x0, y0)) for contour in contours]
-    parents = hierarchy[0, :, 3] if rings else []
+    parents: list[int] = hierarchy[0, :, 3].tolist() if rings else []
     outlines = {number: [rings[number]] for number, parent in enumerate(parents) if parent < 0}
     for hole, parent in zip(rings, parents, strict=True):
         if parent >= 0:
