@@ -10,7 +10,7 @@ import cv2
 import numpy as np
 
 from maskstream.errors import ExportError
-from maskstream.exports.movie import Shot, source_of, with_pictures, write_movie
+from maskstream.exports.movie import Shot, with_pictures, write_results
 from maskstream.exports.patches import patches
 from maskstream.exports.results import Results
 from maskstream.records import FrameRecord
@@ -38,7 +38,7 @@ class Sighting:
 
 
 def write_blur(results: Results, output: BinaryIO) -> None:
-    write_movie(source_of(results), _shots(results), output)
+    write_results(results, _shots(results), output)
 
 
 def _shots(results: Results) -> Iterator[Shot]:

@@ -5,13 +5,13 @@ from typing import BinaryIO
 
 import numpy as np
 
-from maskstream.exports.movie import Shot, source_of, write_movie
+from maskstream.exports.movie import Shot, write_results
 from maskstream.exports.patches import patches
 from maskstream.exports.results import Results
 
 
 def write_matte(results: Results, output: BinaryIO) -> None:
-    write_movie(source_of(results), _shots(results), output, crf=12)
+    write_results(results, _shots(results), output, crf=12)
 
 
 def _shots(results: Results) -> Iterator[Shot]:

@@ -11,7 +11,7 @@ import av
 import cv2
 import numpy as np
 from av.container import OutputContainer
-from av.video.reformatter import ColorPrimaries, ColorRange, ColorTrc, VideoReformatter
+from av.video.reformatter import ColorPrimaries, ColorRange, Colorspace, ColorTrc, VideoReformatter
 
 from maskstream.errors import ExportError
 from maskstream.exports.results import Results
@@ -29,14 +29,10 @@ Shot = tuple[float, np.ndarray]
 """A time in the source, and an RGB or grey picture."""
 
 
-def source_of(results: Results) -> VideoFile:
-    assert results.video is not None
-    return results.video
-
-
 def with_pictures(results: Results, records: Iterable[FrameRecord]) -> Iterator[tuple[FrameRecord, Frame]]:
     """Pairs each record with its frame at full size. Frames that have no record are left out."""
-    with closing(source_of(results).frames(full_size=True)) as frames:
+    assert results.video is not None
+    with closing(results.video.frames(full_size=True)) as frames:
         for record in records:
             frame = next((frame for frame in frames if frame.index >= record.index), None)
             if frame is None or frame.index != record.index:
@@ -44,15 +40,20 @@ def with_pictures(results: Results, records: Iterable[FrameRecord]) -> Iterator[
             yield record, frame
 
 
+def write_results(results: Results, shots: Iterable[Shot], output: BinaryIO, *, crf: int = 21) -> None:
+    assert results.video is not None
+    info = results.video.probe()
+    results.expected_size = info.height, info.width
+    _write(results.video, info, shots, output, {"preset": "superfast", "crf": str(crf)})
+
+
 def write_preview(video: VideoFile, output: BinaryIO) -> None:
-    write_movie(video, ((frame.time, frame.image) for frame in video.frames()), output, preset="ultrafast", crf=26)
+    shots = ((frame.time, frame.image) for frame in video.frames())
+    _write(video, video.probe(), shots, output, {"preset": "ultrafast", "crf": "26"})
 
 
-def write_movie(
-    video: VideoFile, shots: Iterable[Shot], output: BinaryIO, *, preset: str = "superfast", crf: int = 21
-) -> None:
-    """Raises whatever `shots` raises. The file begins at the first shot and has its size."""
-    info = video.probe()
+def _write(video: VideoFile, info: VideoInfo, shots: Iterable[Shot], output: BinaryIO, options: dict[str, str]) -> None:
+    """The file begins at the first shot and has its size."""
     shots = iter(shots)
     first = next(shots, None)
     if first is None:
@@ -61,7 +62,7 @@ def write_movie(
     info = replace(info, height=image.shape[0], width=image.shape[1])
     try:
         with av.open(output, "w", format="mp4") as container:
-            pictures = Pictures(container, info, {"preset": preset, "crf": str(crf)})
+            pictures = Pictures(container, info, options)
             with closing(Sound(container, video, info.origin, start)) as sound:
                 for time, image in chain([first], shots):
                     pictures.add(time - start, image)
@@ -96,9 +97,9 @@ class Pictures:
         picture = self._reformatter.reformat(
             picture,
             format="yuv420p",
-            dst_colorspace="ITU709",
-            src_color_range="JPEG",
-            dst_color_range="MPEG",
+            dst_colorspace=Colorspace.ITU709,
+            src_color_range=ColorRange.JPEG,
+            dst_color_range=ColorRange.MPEG,
             threads=THREADS,
         )
         picture.pts, picture.time_base = max(round(time / TICK), self._last + 1), TICK

@@ -8,7 +8,7 @@ import cv2
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
-from maskstream.exports.movie import source_of, with_pictures, write_movie
+from maskstream.exports.movie import with_pictures, write_results
 from maskstream.exports.patches import Patch, patches
 from maskstream.exports.results import Results
 from maskstream.records import FrameRecord
@@ -20,7 +20,7 @@ INK = (12, 14, 20)
 
 def write_overlay(results: Results, output: BinaryIO) -> None:
     shots = ((frame.time, draw(frame.image, record)) for record, frame in with_pictures(results, results.frames()))
-    write_movie(source_of(results), shots, output)
+    write_results(results, shots, output)
 
 
 def colour(id: int) -> tuple[int, ...]:

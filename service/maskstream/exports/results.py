@@ -17,6 +17,8 @@ class Results:
     ids: Collection[int] | None
     name: str
 
+    expected_size: tuple[int, int] | None = field(default=None, init=False)
+    """If a writer sets it, records that start with another size are refused."""
     size: tuple[int, int] = field(default=(0, 0), init=False)
     """The height and width of the frame last given. An empty frame is taken to be as large as the one before."""
     expressions: list[str] = field(default_factory=list, init=False)
@@ -32,6 +34,8 @@ class Results:
             match record:
                 case StartRecord():
                     self.size, self.expressions = (record.height, record.width), record.expressions
+                    if self.expected_size not in (None, self.size):
+                        raise ExportError(f"The records are from another video, of {record.width}x{record.height}.")
                 case FrameRecord():
                     if self.size == (0, 0):
                         raise ExportError("The records lack their start record.")

@@ -5,6 +5,7 @@ from typing import BinaryIO, cast
 
 import av
 from av.container import InputContainer
+from av.format import Flags
 from av.stream import Discard, Disposition, Stream
 
 from maskstream.errors import InvalidVideoError
@@ -65,4 +66,4 @@ def read_only(container: InputContainer, stream: Stream) -> None:
 
 
 def clock_may_restart(container: InputContainer) -> bool:
-    return bool(container.format.flags & av.format.Flags.ts_discont.value)
+    return bool(container.format.flags & Flags.ts_discont.value)  # type: ignore[operator]

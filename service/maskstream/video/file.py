@@ -1,7 +1,7 @@
 """A video file, which can be read any number of times and gives the same frames each time."""
 
 from collections.abc import Callable, Generator, Iterable, Iterator
-from contextlib import closing
+from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from fractions import Fraction
 from itertools import takewhile
@@ -15,10 +15,13 @@ from maskstream.video.container import open_container
 from maskstream.video.folder import Archive, is_archive
 from maskstream.video.limits import DEFAULT_LIMITS, Limits
 from maskstream.video.picture import Converter, Orientation, upright_size
-from maskstream.video.stream import Picture, Shortcut, Stream
+from maskstream.video.stream import Picture, Stream
 from maskstream.video.timing import DEFAULT_FPS, EVERY_FRAME, Sampling
 from maskstream.video.truncation import is_cut_off
 from maskstream_core.types import Frame
+
+FAR = 1000
+"""Frames. Nearer ones are reached by decoding, which numbers them the same way even where damage has cost frames."""
 
 
 @dataclass(frozen=True)
@@ -44,7 +47,7 @@ class VideoFile:
 
     def __post_init__(self) -> None:
         self._whole: bool | None = None
-        self._count = 0
+        self._last_time = 0.0
 
     @classmethod
     def from_path(cls, path: Path, sampling: Sampling = EVERY_FRAME, limits: Limits = DEFAULT_LIMITS) -> "VideoFile":
@@ -70,7 +73,7 @@ class VideoFile:
         A file that is cut off just ends, so that what it holds can still be used. `check_whole` reports it.
         """
         convert = Converter(full_size=full_size)
-        with closing(self._sampled()) as pictures:
+        with closing(self._sampled(start_index if start_index >= FAR else 0)) as pictures:
             for picture in pictures:
                 if picture.index >= start_index:
                     yield convert(picture.load(), picture.index, picture.time)
@@ -78,10 +81,10 @@ class VideoFile:
     def check_whole(self) -> None:
         """Raises if sampled frames were missing. This decodes the file unless `frames` has run to its end."""
         if self._whole is None:
-            for _ in self._sampled():
+            for _ in self._sampled(0):
                 pass
         if not self._whole:
-            raise VideoTruncatedError(f"The file is cut off or damaged: only {self._count:,} frames could be read.")
+            raise VideoTruncatedError(f"The file is cut off or damaged. It has frames up to {self._last_time:g} s.")
 
     def _probe_container(self, file: BinaryIO) -> VideoInfo:
         with open_container(file, self.limits) as container:
@@ -103,38 +106,35 @@ class VideoFile:
             raise self._empty_range(times[-1])
         return total
 
-    def _sampled(self) -> Generator[Picture, None, None]:
-        with self.open() as file:
-            if is_archive(file):
-                yield from self._sample(Archive(file, self.limits).pictures(), lambda _: True)
-                return
-            shortcut = self._shortcut(file)
+    def _sampled(self, needed_from: int) -> Generator[Picture, None, None]:
+        """The pictures before the index `needed_from` may be left out."""
+        previous, taken, reached_end = None, False, True
+        with self.open() as file, self._pictures(file, needed_from) as (pictures, stream):
+            for picture in pictures:
+                if self.sampling.is_over(picture.time):
+                    reached_end = False
+                    break
+                self.limits.check_frames(picture.index + 1)
+                if self.sampling.takes(picture.time, previous):
+                    taken = True
+                    yield picture
+                previous = self._last_time = picture.time
+            self._whole = stream is None or not (stream.lost_frames or (reached_end and is_cut_off(file)))
+        if self._whole and not taken and not needed_from:
+            raise self._unreadable() if previous is None and reached_end else self._empty_range(previous or 0.0)
+
+    @contextmanager
+    def _pictures(self, file: BinaryIO, needed_from: int) -> Iterator[tuple[Iterable[Picture], Stream | None]]:
+        if is_archive(file):
+            yield Archive(file, self.limits).pictures(), None
+            return
+        shortcut = None
+        if self.sampling.start or needed_from:
             with open_container(file, self.limits) as container:
-                stream = Stream(container, self.limits)
-                yield from self._sample(
-                    stream.pictures(shortcut), lambda ended: not (stream.lost_frames or (ended and is_cut_off(file)))
-                )
-
-    def _sample(self, pictures: Iterable[Picture], is_whole: Callable[[bool], bool]) -> Iterator[Picture]:
-        previous, count, ended = None, 0, True
-        for picture in pictures:
-            if self.sampling.is_over(picture.time):
-                ended = False
-                break
-            self.limits.check_frames(picture.index + 1)
-            if self.sampling.takes(picture.time, previous):
-                count += 1
-                yield picture
-            previous = picture.time
-        self._whole, self._count = is_whole(ended), count
-        if self._whole and not count:
-            raise self._unreadable() if previous is None and ended else self._empty_range(previous or 0.0)
-
-    def _shortcut(self, file: BinaryIO) -> Shortcut | None:
-        if not self.sampling.start:
-            return None
+                shortcut = Stream(container, self.limits).shortcut(self.sampling.start, needed_from)
         with open_container(file, self.limits) as container:
-            return Stream(container, self.limits).shortcut(self.sampling.start)
+            stream = Stream(container, self.limits)
+            yield stream.pictures(shortcut), stream
 
     def _unreadable(self) -> InvalidVideoError:
         return InvalidVideoError(

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import av
 import cv2
 import numpy as np
-from av.video.reformatter import VideoReformatter
+from av.video.reformatter import Colorspace, VideoReformatter
 
 from maskstream.video import hdr
 from maskstream_core.types import WORKING_SIDE, Frame
@@ -65,7 +65,7 @@ class Converter:
             width=max(1, round(picture.width * scale)),
             height=max(1, round(picture.height * scale)),
             format="rgb24",
-            src_colorspace=None if picture.colorspace in KNOWN_MATRICES else "ITU601",
+            src_colorspace=None if picture.colorspace in KNOWN_MATRICES else Colorspace.ITU601,
             threads=self._threads,
         )
         # An RGB picture comes back as it is, and the decoder may still need it when the caller draws on it.

@@ -17,6 +17,10 @@ MATROSKA = "matroska,webm"
 
 # In MP4 and Matroska each packet of these is one frame, so frames can be counted without decoding them.
 COUNTABLE_CODECS = {"h264", "hevc", "av1", "vp9", "prores", "mjpeg", "dnxhd"}
+PROGRESSIVE = (0, 1)
+"""FFmpeg's field orders "unknown" and "progressive"."""
+MAX_REORDERED = 16
+"""How many frames can be stored after a keyframe and yet be shown before it."""
 
 
 @dataclass(frozen=True)
@@ -64,20 +68,24 @@ class Stream:
         tick = float(self._time_base)
         return [(stamp - stamps[0]) * tick for stamp in stamps] or None
 
-    def shortcut(self, time: float) -> Shortcut | None:
-        """The last keyframe before `time`, found by reading packets, which is far quicker than decoding them."""
-        codec = self._stream.codec_context.codec.canonical_name
-        if self._container.format.name not in (MP4, MATROSKA) or codec not in COUNTABLE_CODECS:
+    def shortcut(self, time: float, index: int) -> Shortcut | None:
+        """The last keyframe before `time` or before `index`. Counting packets is far quicker than decoding them."""
+        codec = self._stream.codec_context
+        if self._container.format.name not in (MP4, MATROSKA) or codec.codec.canonical_name not in COUNTABLE_CODECS:
+            return None
+        if codec.field_order not in PROGRESSIVE:  # Each field may have a packet of its own.
             return None
         stamps: list[int] = []
-        keyframe = None
+        keyframe, decodable_from = None, None
         for number, packet in enumerate(self._packets()):
             if packet.pts is None:
                 return None
-            if packet.is_discard:
+            if decodable_from is None and packet.is_keyframe:
+                decodable_from = packet.pts
+            if packet.is_discard or decodable_from is None or packet.pts < decodable_from:
                 continue
             if packet.is_keyframe and stamps:
-                if (packet.pts - stamps[0]) * self._time_base >= time:
+                if (packet.pts - stamps[0]) * self._time_base >= time and len(stamps) + MAX_REORDERED >= index:
                     break
                 keyframe = number, packet.pts
             stamps.append(packet.pts)
