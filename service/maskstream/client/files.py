@@ -42,8 +42,10 @@ class _FileSession:
     async def run(self, file: Path, size: int, options: SessionOptions) -> AsyncGenerator[Record, None]:
         cursor = Cursor()
         while True:
+            following = False
             try:
                 await self._upload(file, size, options)
+                following = True
                 results = self._request("GET", f"{self._path}/results", params={"from": cursor.next_index})
                 async with results as response, aclosing(read_records(response.aiter_bytes())) as records:
                     async for record in records:
@@ -54,6 +56,9 @@ class _FileSession:
                             return
                 raise unreachable(self._attempts.address, "the results stopped early")
             except UnavailableError as error:
+                # A service that has just answered, and then has nothing to say, is only busy with other files.
+                if following and isinstance(error.__cause__, httpx.ReadTimeout):
+                    self._attempts.succeeded()
                 await self._attempts.recover(error)
 
     async def erase(self) -> None:
@@ -90,7 +95,7 @@ class _FileSession:
                     raise _refusal(url, response)
                 yield response
         except httpx.TransportError as error:
-            raise unreachable(url, str(error) or type(error).__name__) from None
+            raise unreachable(url, str(error) or type(error).__name__) from error
 
 
 def _refusal(url: str, response: httpx.Response) -> MaskstreamError:

@@ -1,13 +1,14 @@
 """A live session: pictures in, records out, in order."""
 
 import asyncio
+import math
 from collections.abc import Sequence
 from typing import Any, Self
 
 from maskstream.client.connection import Connection
 from maskstream.client.pictures import Picture, encode
 from maskstream.client.service import Service
-from maskstream.errors import SessionEndedError
+from maskstream.errors import InputError, SessionEndedError
 from maskstream.options import Prompt, SessionOptions, SessionUpdate, parse
 from maskstream.records import DroppedRecord, EndRecord, FrameRecord, Record
 from maskstream.rpc.messages import update_message
@@ -43,9 +44,7 @@ class AsyncSession:
             raise
         self.id = opened.session
         self.last_time = opened.last_time if opened.HasField("last_time") else None
-        """The time of the last frame that a named session had before it was resumed."""
-        if opened.next_index and self.options.expressions:
-            await self.update(*self.options.expressions)
+        """The latest time given to a frame, perhaps before the session was resumed."""
         return self
 
     async def __aexit__(self, *_: object) -> None:
@@ -74,6 +73,8 @@ class AsyncSession:
     async def track(self, picture: Picture, time: float | None = None) -> FrameRecord:
         """The objects on the next picture: an RGB array, or the bytes of a JPEG or PNG file."""
         async with self._turn:
+            if self._failure:
+                raise self._failure
             index = await self.send(await asyncio.to_thread(encode, picture), time)
             while True:
                 record = await self.receive()
@@ -108,10 +109,12 @@ class AsyncSession:
 
     async def send(self, image: bytes, time: float | None) -> int:
         """Send a frame without waiting for its record, and return its index."""
-        await self._room.acquire()
         if self._connection.ended:
-            self._room.release()
             raise SessionEndedError("The session has ended.")
+        if time is not None and not (self.last_time or 0) <= time < math.inf:
+            raise InputError(f"A frame's time must be {self.last_time or 0:g} s or later, not {time:g}.")
+        await self._room.acquire()
+        self.last_time = self.last_time if time is None else time
         self._connection.send(pb.TrackRequest(frame=pb.Frame(image=image, time=time)))
         return self.next_index - 1
 
@@ -129,7 +132,6 @@ class AsyncSession:
         item = self._failure or await self._connection.inbox.get()
         if isinstance(item, Exception):
             self._failure = item
-            self._room.release()
             raise item
         if isinstance(item, FrameRecord | DroppedRecord):
             self._room.release()

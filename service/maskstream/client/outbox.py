@@ -30,6 +30,9 @@ class Outbox:
         self._connection: asyncio.Queue[pb.TrackRequest] = asyncio.Queue()
 
     def add(self, request: pb.TrackRequest) -> None:
+        # An update that no frame follows does nothing, and a session that has ended would refuse it.
+        while request.HasField("end") and self._waiting and self._waiting[-1].request.HasField("update"):
+            self._waiting.pop()
         self._waiting.append(_Item(self.next_index, request, time.monotonic()))
         if request.HasField("frame"):
             request.frame.index = self.next_index

@@ -13,7 +13,7 @@ from urllib.parse import urlsplit
 import grpc
 import httpx
 
-from maskstream.errors import InputError, MaskstreamError, NoWorkerError, OverloadedError, UnavailableError
+from maskstream.errors import InputError, MaskstreamError, OverloadedError, UnavailableError
 
 logger = logging.getLogger(__name__)
 
@@ -89,7 +89,7 @@ class Attempts:
     def failed(self, error: MaskstreamError) -> float:
         """The seconds to wait before the next try. Raises the error when there should be none."""
         self._count += 1
-        if isinstance(error, NoWorkerError) or (not self._answered and self._count == len(self._addresses)):
+        if not self._answered and self._count == len(self._addresses):
             raise error
         if self._failing_since is None:
             self._failing_since = time.monotonic()
