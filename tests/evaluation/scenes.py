@@ -1,24 +1,18 @@
-"""Seeded tracking scenes and masks, and TrackEval's verdict on them.
-
-pip install --no-deps trackeval==1.3.0
-python -m tests.evaluation.scenes        # rewrites trackeval.json
-"""
-
-import json
-import tempfile
-from pathlib import Path
+"""Seeded tracking scenes and masks, and TrackEval's verdict on them."""
 
 import cv2
 import numpy as np
+from pycocotools.mask import encode
+from trackeval.datasets import MotChallenge2DBox
+from trackeval.metrics import HOTA, Identity, JAndF
 
-VERDICT = Path(__file__).with_name("trackeval.json")
 LENGTH = 40
 BENCHMARKS = ["MOT15", "MOT17", "MOT20"]
 
 
 def write_benchmark(folder, benchmark):
     """Four sequences with misses, switches, false boxes and distractors. The last has no predictions."""
-    random = np.random.RandomState(BENCHMARKS.index(benchmark))  # Its stream is frozen across releases.
+    random = np.random.RandomState(BENCHMARKS.index(benchmark))
     names = [f"{benchmark}-0{number}" for number in range(4)]
     (folder / "results").mkdir(parents=True)
     for name in names:
@@ -51,16 +45,11 @@ def mask_pairs():
     yield from [(empty, empty), (empty, blob), (blob, empty), (~empty, ~empty), (~empty, blob)]
 
 
-def trackeval_tracking(benchmark):
-    from trackeval.datasets import MotChallenge2DBox
-    from trackeval.metrics import HOTA, Identity
-
-    with tempfile.TemporaryDirectory() as folder:
-        names = write_benchmark(Path(folder), benchmark)
-        where = {"GT_FOLDER": folder, "TRACKERS_FOLDER": folder, "TRACKER_SUB_FOLDER": "", "SKIP_SPLIT_FOL": True}
-        what = {"BENCHMARK": benchmark, "TRACKERS_TO_EVAL": ["results"], "SEQ_INFO": dict.fromkeys(names, LENGTH)}
-        reader = MotChallenge2DBox(where | what)
-        data = {n: reader.get_preprocessed_seq_data(reader.get_raw_seq_data("results", n), "pedestrian") for n in names}
+def trackeval_tracking(folder, benchmark, names):
+    where = {"GT_FOLDER": folder, "TRACKERS_FOLDER": folder, "TRACKER_SUB_FOLDER": "", "SKIP_SPLIT_FOL": True}
+    what = {"BENCHMARK": benchmark, "TRACKERS_TO_EVAL": ["results"], "SEQ_INFO": dict.fromkeys(names, LENGTH)}
+    reader = MotChallenge2DBox(where | what)
+    data = {n: reader.get_preprocessed_seq_data(reader.get_raw_seq_data("results", n), "pedestrian") for n in names}
     scores = {}
     for metric in (HOTA(), Identity()):
         scores |= metric.combine_sequences({name: metric.eval_sequence(data[name]) for name in names})
@@ -68,14 +57,6 @@ def trackeval_tracking(benchmark):
 
 
 def trackeval_boundary(found, truth):
-    from pycocotools.mask import encode
-    from trackeval.metrics import JAndF
 
     found, truth = ([[encode(np.asfortranarray(mask, np.uint8))]] for mask in (found, truth))
     return float(JAndF._compute_f(truth, found, 0, 0, 0.008)[0])
-
-
-if __name__ == "__main__":
-    verdict = {benchmark: trackeval_tracking(benchmark) for benchmark in BENCHMARKS}
-    verdict["F"] = [trackeval_boundary(*pair) for pair in mask_pairs()]
-    VERDICT.write_text(json.dumps(verdict, indent=1) + "\n")

@@ -1,5 +1,3 @@
-import json
-
 import numpy as np
 import pytest
 from pycocotools.coco import COCO
@@ -10,24 +8,23 @@ from maskstream_core.datasets.mot import read_boxes, read_sequences
 from maskstream_core.evaluation.instances import instance_scores
 from maskstream_core.evaluation.referring import compare, referring_scores
 from maskstream_core.evaluation.tracking import count, tracking_scores
-from tests.evaluation.scenes import BENCHMARKS, VERDICT, mask_pairs, write_benchmark
+from tests.evaluation.scenes import BENCHMARKS, mask_pairs, trackeval_boundary, trackeval_tracking, write_benchmark
 from tests.training.shapes import encoded
-
-TRACKEVAL = json.loads(VERDICT.read_text())
 
 
 @pytest.mark.parametrize("benchmark", BENCHMARKS)
 def test_idf1_and_hota_equal_trackeval(tmp_path, benchmark):
-    write_benchmark(tmp_path, benchmark)
+    names = write_benchmark(tmp_path, benchmark)
     counts = [
         count(sequence.truth, read_boxes(tmp_path / "results" / f"{sequence.name}.txt"), sequence.name)
         for sequence in read_sequences(tmp_path)
     ]
-    assert tracking_scores(counts) == pytest.approx(TRACKEVAL[benchmark], abs=1e-9)
+    assert tracking_scores(counts) == pytest.approx(trackeval_tracking(tmp_path, benchmark, names), abs=1e-9)
 
 
 def test_boundary_f_equals_trackeval():
-    assert [compare(*pair).boundary for pair in mask_pairs()] == pytest.approx(TRACKEVAL["F"], abs=1e-9)
+    for pair in mask_pairs():
+        assert compare(*pair).boundary == pytest.approx(trackeval_boundary(*pair), abs=1e-9)
 
 
 def test_each_referring_measure_averages_over_its_own_unit():
