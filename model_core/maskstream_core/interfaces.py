@@ -1,10 +1,12 @@
 """What the engine asks of its models. All of them may be called from several threads at once."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Protocol
 
 import numpy as np
+
+from maskstream_core.patches import Patch
 
 
 @dataclass(frozen=True)
@@ -27,6 +29,37 @@ class Segmenter(Protocol):
 
     def queries(self, image: np.ndarray, size: tuple[int, int]) -> Queries:
         """Look at an RGB image, resized to `size` (height and width, multiples of 32)."""
+
+
+@dataclass(frozen=True)
+class Cue:
+    """Where an object is, in fractions of the frame."""
+
+    box: np.ndarray | None = None
+    points: tuple[tuple[float, float, bool], ...] = ()
+    """x, y, and whether the point lies on the object."""
+    prior: Patch | None = None
+    """Roughly its mask."""
+
+
+@dataclass(frozen=True)
+class Outlines:
+    """K readings of one cue, the plainest first."""
+
+    box: np.ndarray
+    """The part of the frame that the logits cover."""
+    logits: np.ndarray
+    """(K, h, w)"""
+    quality: np.ndarray
+    """(K,) how good the model expects each to be, from 0 to 1."""
+
+
+class Outliner(Protocol):
+    def view(self, image: np.ndarray, box: np.ndarray, size: tuple[int, int]) -> "View":
+        """Take in the part of an RGB image under `box`, resized to `size`. This is the costly half."""
+
+
+View = Callable[[Sequence[Cue]], list[Outlines]]
 
 
 @dataclass(frozen=True)
@@ -71,8 +104,26 @@ class Selector(Protocol):
 class Appearance(Protocol):
     """Pictures and words in one space, as unit vectors."""
 
+    width: int
+    """D"""
+
     def looks(self, crops: Sequence[np.ndarray]) -> np.ndarray:
         """Embed square RGB crops of any size. Returns (len(crops), D)."""
 
     def meanings(self, texts: Sequence[str]) -> np.ndarray:
         """Embed texts. Returns (len(texts), D)."""
+
+
+@dataclass(frozen=True)
+class Models:
+    segmenter: Segmenter
+    outliner: Outliner
+    appearance: Appearance
+    selector: Selector
+    checkpoints: dict[str, str]
+    """What to call each of them: "segmenter", "masks", "appearance" and "selector"."""
+    fingerprint: str
+    """Changes when embeddings or memories made by the old models would mean nothing to the new."""
+    device: str = "cpu"
+    parallelism: int = 2
+    """How many threads should call them at once."""

@@ -51,6 +51,9 @@ class Settings(BaseSettings):
     appearance_model: str = Field(
         default=ModelConfig.appearance_model, description="The picture and text model: a hub name or a folder."
     )
+    text_model: str = Field(default=ModelConfig.text_model, description="MTCM's text encoder: a hub name or a folder.")
+    head_model: str = Field(default="", description="A folder with a tracking head trained for DETR.")
+    selector_model: str = Field(default="", description="A folder with MTCM weights to use instead of those shipped.")
     device: str = Field(
         default=ModelConfig.device, description="`cpu`, `cuda`, `cuda:N`, or `auto` for CUDA if there is one."
     )

@@ -1,0 +1,34 @@
+PYTHON ?= python3
+BIN := .venv/bin
+
+.PHONY: demo test lint clean
+
+# Serve, segment a real clip over HTTP, and write the overlay under demo/.
+demo: .venv/installed
+	$(BIN)/python scripts/demo.py
+
+test: lint
+	scripts/require.sh redis-server chromium
+	$(BIN)/maskstream prepare
+	$(BIN)/pytest --ignore tests/deploy
+
+lint: .venv/installed-dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/lint-imports
+	$(BIN)/mypy
+
+clean:
+	rm -rf .venv .tools demo
+
+.venv/installed: pyproject.toml
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "maskstream needs Python 3.11 or later. Try: make PYTHON=python3.12")'
+	$(PYTHON) -m venv .venv
+	$(BIN)/python -m pip install --quiet --editable .
+	touch $@
+
+.venv/installed-dev: .venv/installed
+	$(BIN)/python -m pip install --quiet --editable '.[dev]'
+	@# TrackEval asks for the desktop build of OpenCV, which would overwrite the headless one.
+	$(BIN)/python -m pip install --quiet --no-deps trackeval==1.3.0
+	touch $@

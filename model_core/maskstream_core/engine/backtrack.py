@@ -1,0 +1,83 @@
+"""Following a selected object back from where the detector first saw it, or saw it again."""
+
+from collections import deque
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import takewhile
+
+from maskstream_core.engine.canvas import Canvas
+from maskstream_core.engine.draw import draw
+from maskstream_core.engine.fill import Side, fill
+from maskstream_core.engine.motion import TRACKING_PIXELS
+from maskstream_core.engine.profiles import Profile
+from maskstream_core.engine.render import masks_of
+from maskstream_core.engine.runs import Run, drifts, runs
+from maskstream_core.engine.select_file import Slow
+from maskstream_core.engine.state import Keyframe, Role, Shown, Sighting
+from maskstream_core.interfaces import Outliner
+from maskstream_core.types import Video
+
+_REACH = 32
+"""How many keyframes back, at most. Their pictures are held in memory."""
+
+
+def backtrack(
+    outliner: Outliner, keyframes: Sequence[Keyframe], roles: Mapping[int, Role], video: Video, profile: Profile
+) -> Slow[dict[int, list[Sighting]]]:
+    """Returns new sightings by frame index."""
+    gaps = _gaps(keyframes, roles)
+    needed = {row for end, items in gaps.items() for start, _ in items for row in range(start, end + 1)}
+    found: dict[int, list[Sighting]] = {}
+    if not needed:
+        return found
+    rows = {keyframe.index: row for row, keyframe in enumerate(keyframes)}
+    last = keyframes[max(needed)].index
+    frames = takewhile(lambda frame: frame.index <= last, video(keyframes[min(needed)].index))
+    held: deque[tuple[Run, Keyframe]] = deque(maxlen=_REACH + 1)
+    for run in runs(frames, TRACKING_PIXELS, lambda frame: frame.index in rows):
+        row = rows[run.key.index]
+        held.append((run, keyframes[row]))
+        for start, serial in gaps.get(row, ()):
+            path = list(held)[::-1][: row - start + 1]
+            for index, sighting in _follow(outliner, path, serial, roles[serial], profile):
+                found.setdefault(index, []).append(sighting)
+                yield
+        yield
+    return found
+
+
+def _gaps(keyframes: Sequence[Keyframe], roles: Mapping[int, Role]) -> dict[int, list[tuple[int, int]]]:
+    """By the row where an object appears: the first row of its absence before, and its serial."""
+    gaps: dict[int, list[tuple[int, int]]] = {}
+    last_rows: dict[int, int] = {}
+    shot = 0
+    for row, keyframe in enumerate(keyframes):
+        shot = row if keyframe.camera is None else shot
+        for serial in (sighting.serial for sighting in keyframe.sightings if sighting.serial in roles):
+            last = last_rows.get(roles[serial].id, -1)
+            # The renderer itself carries an object over the first keyframe of a gap.
+            start = max(shot, row - _REACH, last + 2 if last >= shot else 0)
+            if start < row:
+                gaps.setdefault(row, []).append((start, serial))
+            last_rows[roles[serial].id] = row
+    return gaps
+
+
+def _follow(
+    outliner: Outliner, path: list[tuple[Run, Keyframe]], serial: int, role: Role, profile: Profile
+) -> Iterator[tuple[int, Sighting]]:
+    shown: list[Shown] = []
+    later: Run | None = None
+    for run, keyframe in path:
+        guesses = {}
+        if later:
+            way = drifts(later.picture, [*(frame.image for frame in later.between[::-1]), run.picture])
+            guesses = fill([Side(masks_of(shown), way[-1])])
+            if not guesses:
+                return
+        canvas = Canvas(outliner, run.key.image, profile, keyframe.sightings, profile.closer_looks)
+        shown = draw(canvas, keyframe, {serial: role}, shown, guesses)
+        if not shown or not (patch := shown[0].patch):
+            return
+        if later:
+            yield keyframe.index, Sighting(serial, role.id, role.label, shown[0].score, patch.bounds, patch)
+        later = run

@@ -1,0 +1,137 @@
+"""Optical flow, and what it tells: scene cuts, camera movement, and when a keyframe is due."""
+
+from functools import lru_cache
+
+import cv2
+import msgspec
+import numpy as np
+
+from maskstream_core.geometry import grown, resize
+from maskstream_core.minqvis.tracker import Movement
+from maskstream_core.types import Frame
+
+TRACKING_PIXELS = 26_000
+LONGEST_RUN = 50
+"""Frames between keyframes, at most. It bounds what a file's renderer holds."""
+_STILL_SECONDS = 4.0
+
+
+def thumbnail(image: np.ndarray, pixels: int) -> np.ndarray:
+    height, width = image.shape[:2]
+    scale = min(1.0, np.sqrt(pixels / (height * width)))
+    # The flow's patches need room.
+    return resize(image, (max(round(height * scale), 32), max(round(width * scale), 32)))
+
+
+@lru_cache(16)
+def _grid(height: int, width: int) -> np.ndarray:
+    return np.stack(np.meshgrid(np.arange(width), np.arange(height)), -1).astype(np.float32)
+
+
+def _sample(image: np.ndarray, pixels: np.ndarray) -> np.ndarray:
+    return cv2.remap(image, pixels, None, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)  # type: ignore[call-overload]
+
+
+class Drift(msgspec.Struct, frozen=True):
+    """A keyframe followed through the frames after it, or before it. Pictures are RGB thumbnails."""
+
+    key: np.ndarray
+    picture: np.ndarray
+    origin: np.ndarray | None = None
+    """For each pixel of `picture`, its place in `key`, in pixels. None if nothing has moved."""
+
+    @classmethod
+    def at(cls, picture: np.ndarray) -> "Drift":
+        return cls(picture, picture)
+
+    def to(self, picture: np.ndarray) -> "Drift":
+        if not _changed(self.picture, picture):
+            return self
+        finder = cv2.DISOpticalFlow.create(cv2.DISOPTICAL_FLOW_PRESET_ULTRAFAST)
+        finder.setFinestScale(0)
+        now, before = (cv2.cvtColor(image, cv2.COLOR_RGB2GRAY) for image in (picture, self.picture))
+        step = finder.calc(now, before, None) + _grid(*now.shape)  # type: ignore[call-overload]
+        return Drift(self.key, picture, step if self.origin is None else _sample(self.origin, step))
+
+    @property
+    def pixels(self) -> np.ndarray:
+        return _grid(*self.key.shape[:2]) if self.origin is None else self.origin
+
+    def places(self) -> np.ndarray:
+        """`origin` in fractions of the frame."""
+        scale = 1 / np.array(self.key.shape[1::-1])
+        return cv2.transform(self.pixels, np.c_[np.diag(scale), scale / 2])
+
+    def mismatch(self) -> np.ndarray:
+        """How unlike each pixel is to the one that it is said to come from, in grey levels."""
+        return _difference(_sample(self.key, self.pixels), self.picture)
+
+    def movement(self) -> Movement:
+        size = np.array(self.key.shape[1::-1])
+        here = _grid(*self.key.shape[:2])
+        # RANSAC draws from a fixed seed, and outvotes the objects unless they fill the frame.
+        pairs = (np.ascontiguousarray(field[4::8, 4::8]).reshape(-1, 2) + 0.5 for field in (self.pixels, here))
+        matrix = cv2.estimateAffinePartial2D(*pairs, ransacReprojThreshold=1.0)[0]  # type: ignore[call-overload]
+        camera = np.eye(2, 3) if matrix is None else matrix * np.r_[size, 1] / size[:, None]
+        places = self.places()
+
+        def flowed(box: np.ndarray) -> np.ndarray:
+            core = grown(box, -0.2, -1.0)
+            inside = cv2.inRange(places, core[:2], core[2:]) > 0
+            if not inside.any():
+                return box
+            return box + np.tile(np.median(here[inside] - self.pixels[inside], 0) / size, 2)
+
+        return Movement(camera, flowed)
+
+
+def _difference(a: np.ndarray, b: np.ndarray) -> np.ndarray:
+    return cv2.blur(cv2.transform(cv2.absdiff(a, b), np.full((1, 3), 1 / 3)).astype(np.float32), (3, 3))
+
+
+def _changed(a: np.ndarray, b: np.ndarray) -> bool:
+    """Whether two thumbnails differ anywhere by more than a camera's noise."""
+    return bool(cv2.blur(cv2.absdiff(a, b), (3, 3)).max() > 8)
+
+
+class Watch(msgspec.Struct, frozen=True):
+    """What has happened since the last keyframe."""
+
+    drift: Drift | None
+    """None across a scene cut, a change of size, or the start."""
+    picture: np.ndarray
+    size: tuple[int, int]
+    keyframe_time: float
+    frames: int = 0
+
+    @classmethod
+    def at(cls, picture: np.ndarray, frame: Frame) -> "Watch":
+        return cls(Drift.at(picture), picture, frame.size, frame.time)
+
+    def due(self, time: float, interval: float) -> bool:
+        """Whether the frame at `time` should be a keyframe. A still picture needs few, and wild movement more."""
+        elapsed = time - self.keyframe_time + 1e-3
+        if self.drift is None or self.frames >= LONGEST_RUN or elapsed >= _STILL_SECONDS:
+            return True
+        if elapsed >= interval:
+            return _changed(self.drift.key, self.picture)
+        return elapsed >= 0.6 * interval and float((self.drift.mismatch() > 25).mean()) > 0.2
+
+
+def watch(before: Watch | None, frame: Frame) -> Watch:
+    """Take in the next frame."""
+    picture = thumbnail(frame.image, TRACKING_PIXELS)
+    if before is None or before.drift is None or before.picture.shape != picture.shape:
+        return Watch(None, picture, frame.size, frame.time)
+    drift = None if _is_cut(before.picture, picture) else before.drift.to(picture)
+    return Watch(drift, picture, frame.size, before.keyframe_time, before.frames + 1)
+
+
+def _is_cut(before: np.ndarray, after: np.ndarray) -> bool:
+    """A cut is a large change that neither movement nor a change of light explains."""
+    if cv2.norm(before, after, cv2.NORM_L1) < 14 * after.size:
+        return False
+    moved = _sample(before, Drift.at(before).to(after).pixels)
+    # Flow can match broad shapes between any two pictures, but not their detail.
+    details = [cv2.Laplacian(cv2.pyrDown(cv2.cvtColor(p, cv2.COLOR_RGB2GRAY)), cv2.CV_32F) for p in (moved, after)]
+    return float(np.vdot(*details)) <= 0.35 * np.sqrt(np.vdot(details[0], details[0]) * np.vdot(details[1], details[1]))

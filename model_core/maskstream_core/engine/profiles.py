@@ -1,0 +1,34 @@
+"""What each profile spends."""
+
+from dataclasses import dataclass
+
+from maskstream_core.types import ProfileName
+
+TILE = 224
+"""SAM's attention windows tile exactly at multiples of this; other sizes pay for padding."""
+
+
+@dataclass(frozen=True)
+class Profile:
+    interval: float
+    """Seconds of video between keyframes, while the picture changes at an ordinary rate."""
+    detector_pixels: int
+    frame_tiles: int
+    """The size, in tiles, at which SAM sees a whole frame."""
+    closer_tiles: int
+    """The same for a closer look."""
+    closer_looks: int
+    """How many of a frame's most prominent objects get a closer look when they are selected."""
+    closer_looks_unselected: int
+    """The same when everything is returned, and so each look is certain to be paid for."""
+    fill_pixels: int
+    """The size of the flow that carries masks between a file's keyframes."""
+    portraits: int
+    """How many crops of a prominent track SigLIP sees."""
+
+
+PROFILES: dict[ProfileName, Profile] = {
+    "fast": Profile(0.5, 150_000, 4, 4, 1, 0, 26_000, 1),
+    "balanced": Profile(0.25, 230_000, 6, 4, 2, 0, 40_000, 2),
+    "accurate": Profile(0.08, 400_000, 8, 6, 3, 1, 100_000, 4),
+}

@@ -1,0 +1,38 @@
+"""A file as runs of frames, each ending on a keyframe."""
+
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, replace
+from itertools import accumulate
+
+import numpy as np
+
+from maskstream_core.engine.motion import Drift, thumbnail
+from maskstream_core.types import Frame
+
+
+@dataclass(frozen=True)
+class Run:
+    between: list[Frame]
+    """The frames since the last keyframe, as thumbnails."""
+    key: Frame
+    picture: np.ndarray
+    """The keyframe's thumbnail."""
+
+
+def runs(frames: Iterable[Frame], pixels: int, is_key: Callable[[Frame], bool]) -> Iterator[Run]:
+    """The last frame is always a keyframe, so that every other frame has one on each side."""
+    between: list[Frame] = []
+    for frame in frames:
+        picture = thumbnail(frame.image, pixels)
+        if is_key(frame):
+            yield Run(between, frame, picture)
+            between = []
+        else:
+            between.append(replace(frame, image=picture))
+    if between:
+        yield Run(between[:-1], frame, picture)
+
+
+def drifts(start: np.ndarray, pictures: Iterable[np.ndarray]) -> list[Drift]:
+    """The way from the thumbnail `start` to each of `pictures` in turn."""
+    return list(accumulate(pictures, Drift.to, initial=Drift.at(start)))[1:]

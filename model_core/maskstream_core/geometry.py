@@ -1,0 +1,71 @@
+"""Boxes and resizing. A box is x0, y0, x1, y1."""
+
+import cv2
+import numpy as np
+
+WHOLE = np.array([0.0, 0.0, 1.0, 1.0])
+"""The frame, in fractions of itself."""
+
+
+def resize(image: np.ndarray, size: tuple[int, int]) -> np.ndarray:
+    """Resize to a height and width without aliasing."""
+    # OpenCV's area filter is slow except when it halves, and its linear one aliases only beyond that.
+    while image.shape[0] >= 2 * size[0] and image.shape[1] >= 2 * size[1]:
+        image = cv2.resize(image, (image.shape[1] // 2, image.shape[0] // 2), interpolation=cv2.INTER_LINEAR)
+    return cv2.resize(image, size[::-1], interpolation=cv2.INTER_LINEAR)
+
+
+def fit(aspect: float, pixels: int, step: int) -> tuple[int, int]:
+    """The height and width, in multiples of `step`, of about `pixels` pixels and about that width over height."""
+    cells = pixels / step**2
+    rows = int(np.clip(round(np.sqrt(cells / aspect)), 1, max(cells, 1)))
+    return rows * step, max(round(cells / rows), 1) * step
+
+
+def areas(boxes: np.ndarray) -> np.ndarray:
+    return np.clip(boxes[..., 2:] - boxes[..., :2], 0, None).prod(-1)
+
+
+def intersections(a: np.ndarray, b: np.ndarray) -> np.ndarray:
+    """(len(a), len(b)) areas in common."""
+    low, high = np.maximum(a[:, None, :2], b[None, :, :2]), np.minimum(a[:, None, 2:], b[None, :, 2:])
+    return np.clip(high - low, 0, None).prod(-1)
+
+
+def overlaps(a: np.ndarray, b: np.ndarray) -> np.ndarray:
+    """(len(a), len(b)) intersections over unions."""
+    common = intersections(a, b)
+    return common / np.maximum(areas(a)[:, None] + areas(b)[None] - common, 1e-12)
+
+
+def grown(box: np.ndarray, share: float, least: float = 0.0) -> np.ndarray:
+    """A box with a margin of `share` of its width and height on each side."""
+    margin = np.maximum(share * (box[..., 2:] - box[..., :2]), least)
+    return np.concatenate([box[..., :2] - margin, box[..., 2:] + margin], -1)
+
+
+def within(outer: np.ndarray, box: np.ndarray) -> np.ndarray:
+    """A box given in fractions of `outer`, in the units of `outer`."""
+    return np.tile(outer[:2], 2) + box * np.tile(outer[2:] - outer[:2], 2)
+
+
+def relative(outer: np.ndarray, box: np.ndarray) -> np.ndarray:
+    """The inverse of `within`."""
+    return (box - np.tile(outer[:2], 2)) / np.tile(outer[2:] - outer[:2], 2)
+
+
+def snapped(box: np.ndarray, size: tuple[int, ...]) -> np.ndarray:
+    """The whole pixels, at least one, that a box in fractions touches in a picture of `size` (height, width)."""
+    limits = np.array([size[1], size[0]])
+    low = np.clip(np.floor(box[:2] * limits + 1e-6), 0, limits - 1)
+    return np.r_[low, np.clip(np.ceil(box[2:] * limits - 1e-6), low + 1, limits)].astype(int)
+
+
+def cut(image: np.ndarray, box: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The pixels under a box in fractions, and the box that they cover exactly."""
+    x0, y0, x1, y1 = pixels = snapped(box, image.shape)
+    return image[y0:y1, x0:x1], pixels / np.tile(image.shape[1::-1], 2)
+
+
+def hull(boxes: np.ndarray) -> np.ndarray:
+    return np.r_[boxes[:, :2].min(0), boxes[:, 2:].max(0)]

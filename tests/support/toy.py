@@ -1,0 +1,116 @@
+"""The real engine over models that find flat red, green, blue and yellow shapes. It needs no torch."""
+
+import os
+import time
+
+import cv2
+import numpy as np
+
+from maskstream_core.engine import Engine
+from maskstream_core.geometry import WHOLE, grown, snapped
+from maskstream_core.interfaces import Models, Outlines, Queries
+
+COLOURS = {"red": (255, 0, 0), "green": (0, 255, 0), "blue": (0, 0, 255), "yellow": (255, 255, 0)}
+LABELS = ("person", "car", "dog", "bicycle")
+CRASHING, KILLING = (255, 0, 255), (0, 255, 255)
+UNSEEN = (255, 255, 255)
+"""The colour of a thing that the segmenter has no class for."""
+
+
+def where(image, colour):
+    return cv2.inRange(image, np.maximum(np.array(colour) - 90, 0), np.minimum(np.array(colour) + 90, 255))
+
+
+class ToySegmenter:
+    labels = LABELS
+
+    def __init__(self, delay=0.0):
+        self.delay = delay
+
+    def queries(self, image, size):
+        time.sleep(self.delay)
+        if where(image, KILLING).mean() > 128:
+            os._exit(70)
+        if where(image, CRASHING).mean() > 128:
+            raise RuntimeError("the toy model fails on magenta")
+        classes, boxes = [], []
+        for number, colour in enumerate(COLOURS.values()):
+            for x, y, width, height, area in cv2.connectedComponentsWithStats(where(image, colour))[2][1:]:
+                if area >= 9:
+                    classes.append(number)
+                    boxes.append([x, y, x + width, y + height])
+        boxes = np.array(boxes, np.float32).reshape(-1, 4) / np.tile(image.shape[1::-1], 2).astype(np.float32)
+        # Embeddings are as wide as the real ones, so that states are as large.
+        return Queries(10 * np.eye(5, dtype=np.float32)[classes], boxes, np.eye(4, 512, dtype=np.float32)[classes])
+
+
+class ToyOutliner:
+    def view(self, image, box, size):
+        return lambda cues: [self.outline(image, cue) for cue in cues]
+
+    def outline(self, image, cue):
+        """The connected shape of one colour that best fills the cue's box, or that holds its first point."""
+        limits = np.tile(image.shape[1::-1], 2)
+        x0, y0, x1, y1 = window = snapped(WHOLE if cue.box is None else grown(cue.box, 0.3, 0.02), image.shape)
+        if cue.box is None:
+            left, top, right, bottom = snapped(np.tile(cue.points[0][:2], 2), image.shape)
+        else:
+            left, top, right, bottom = snapped(cue.box, image.shape) - [x0, y0, x0, y0]
+        best, most = np.zeros((y1 - y0, x1 - x0), bool), 0
+        for colour in (*COLOURS.values(), UNSEEN):
+            shapes = cv2.connectedComponents(where(image[y0:y1, x0:x1], colour))[1]
+            counts = np.bincount(shapes[top:bottom, left:right].ravel(), minlength=2)[1:]
+            if counts.max() > most:
+                best, most = shapes == counts.argmax() + 1, counts.max()
+        return Outlines(window / limits, np.where(best, 8, -8).astype(np.float32)[None], np.ones(1, np.float32))
+
+
+class ToyAppearance:
+    width = 5
+    names = (*COLOURS, "white")
+
+    def looks(self, crops):
+        shares = [[where(crop, colour).mean() for colour in (*COLOURS.values(), UNSEEN)] for crop in crops]
+        return np.eye(5, dtype=np.float32)[np.argmax(shares, 1)] * (np.max(shares, 1, keepdims=True) > 0)
+
+    def meanings(self, texts):
+        return np.array([[name in text.lower() for name in self.names] for text in texts], np.float32)
+
+
+class ToySelector:
+    """Chooses every track whose colour the sentence names."""
+
+    def choose(self, tracks, sentence):
+        meaning = ToyAppearance().meanings([sentence])[0]
+        by_label = np.array([label in LABELS and meaning[LABELS.index(label)] for label in tracks.labels], np.float32)
+        return 0.05 + 0.9 * np.clip(np.where(tracks.looks.any(1), tracks.looks @ meaning, by_label), 0, 1)
+
+    def follow(self, memory, tracks, sentence):
+        return memory, self.choose(tracks, sentence)
+
+
+def toy_models(delay=0.0, name="v1"):
+    checkpoints = dict.fromkeys(("segmenter", "masks", "appearance", "selector"), f"toy-{name}")
+    return Models(ToySegmenter(delay), ToyOutliner(), ToyAppearance(), ToySelector(), checkpoints, name)
+
+
+def toy_engine(delay=0.0, name="v1"):
+    """Each keyframe takes `delay`. A magenta one raises, a cyan one ends the process. Another `name` is an upgrade."""
+    return Engine(toy_models(delay, name))
+
+
+def toy_clip(count, size=(120, 160)):
+    """A red and a blue shape, neither symmetric, going to and fro. Returns the images and their masks by colour."""
+    height, width = size
+    shape = np.array([[0, 0], [0.16, 0], [0.22, 0.3], [0, 0.24]])
+    images, truths = [], []
+    for index in range(count):
+        travel = 0.6 * abs((index / 60 + 1) % 2 - 1)
+        image, masks = np.full((height, width, 3), 60, np.uint8), {}
+        for colour, corner in ("red", (0.06 + travel, 0.1)), ("blue", (0.72 - travel, 0.58)):
+            corners = np.round(shape * [width, height]) + np.round(np.array(corner) * [width, height])
+            masks[colour] = cv2.fillPoly(np.zeros(size, np.uint8), [corners.astype(np.int32)], 1) > 0
+            image[masks[colour]] = COLOURS[colour]
+        images.append(image)
+        truths.append(masks)
+    return images, truths
