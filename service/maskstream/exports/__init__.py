@@ -47,7 +47,7 @@ def export(
 ) -> None:
     """Writes `records`, which are read once and may still be arriving, to the seekable `output`.
 
-    `ids` keeps only those objects, and `name` is what data sets call the video. This raises if the records close with
+    `ids` keeps only those objects, and `name` is what COCO calls the video. This raises if the records close with
     an error or do not close, and `output` is then worthless: publish it only afterwards.
     """
     from maskstream.exports.results import Results

@@ -1,4 +1,4 @@
-"""COCO and YouTube-VIS data sets. What cannot be written in the order of arrival waits on disk."""
+"""COCO and YouTube-VIS JSON. What cannot be written in the order of arrival waits on disk."""
 
 import json
 import sqlite3
@@ -60,7 +60,7 @@ def write_coco(results: Results, output: BinaryIO) -> None:
                     }
                     annotations.write(_json(annotation | _shape(tracked)) + b"\n")
                 height, width = results.size
-                image = {"id": frame.index + 1, "file_name": _file_name(results, frame.index), "video_id": 1}
+                image = {"id": frame.index + 1, "file_name": f"{results.name}/{frame.index:05d}.jpg", "video_id": 1}
                 yield _json(image | {"height": height, "width": width, "frame_id": frame.index, "time": frame.time})
 
         output.write(_opening({"info": {}, "licenses": [], "videos": [{"id": 1, "name": results.name}]}))
@@ -71,48 +71,38 @@ def write_coco(results: Results, output: BinaryIO) -> None:
 
 
 def write_ytvis(results: Results, output: BinaryIO) -> None:
+    """The results format of the benchmark's evaluation: a list of tracks, each with a mask or null for every frame."""
     tracks: dict[int, Track] = {}
-    indexes: list[int] = []
+    length = 0
     # An empty name makes a temporary database on disk, which turns frames of tracks into tracks of frames.
-    with closing(sqlite3.connect("")) as shapes:
-        shapes.execute("CREATE TABLE shapes (track, position, segmentation, bbox, area, PRIMARY KEY (track, position))")
-        size = None
-        for position, frame in enumerate(results.frames()):
-            indexes.append(frame.index)
-            size = size or results.size
+    with closing(sqlite3.connect("")) as masks:
+        masks.execute("CREATE TABLE masks (track, position, rle, PRIMARY KEY (track, position))")
+        for frame in results.frames():
             for tracked in frame.objects:
                 track = tracks.setdefault(tracked.id, Track())
                 track.labels[tracked.label] += 1
                 track.total_score += tracked.score
-                row = (tracked.id, position, *map(_json, _shape(tracked).values()))
-                shapes.execute("REPLACE INTO shapes VALUES (?, ?, ?, ?, ?)", row)
+                row = (tracked.id, length, tracked.mask.rle().model_dump_json().encode())
+                masks.execute("REPLACE INTO masks VALUES (?, ?, ?)", row)
+            length += 1
 
-        height, width = size or results.size
-        video = {"height": height, "width": width, "length": len(indexes)}
-        names = [_file_name(results, index) for index in indexes]
-        output.write(_opening({"info": {}, "licenses": [], "videos": [{"id": 1, **video, "file_names": names}]}))
         categories = Categories()
-        output.write(b',"annotations":[')
-        for number, (track_id, track) in enumerate(sorted(tracks.items())):
-            category = categories.id(track.labels.most_common(1)[0][0])
+        output.write(b"[")
+        for number, (id, track) in enumerate(sorted(tracks.items())):
+            label = track.labels.most_common(1)[0][0]
             score = round(track.total_score / track.labels.total(), 4)
-            annotation = {"id": track_id, "video_id": 1, "category_id": category, "score": score, "iscrowd": 0}
-            output.write((b"," if number else b"") + _opening(annotation | video))
-            for key, column in (("segmentations", "segmentation"), ("bboxes", "bbox"), ("areas", "area")):
-                rows = shapes.execute(f"SELECT position, {column} FROM shapes WHERE track = ? ORDER BY 1", (track_id,))
-                _write_list(output, key, _with_nulls(rows, len(indexes)))
+            fields = {"video_id": 1, "track_id": id, "category_id": categories.id(label), "label": label}
+            output.write((b"," if number else b"") + _opening(fields | {"score": score}))
+            rows = masks.execute("SELECT position, rle FROM masks WHERE track = ? ORDER BY position", (id,))
+            _write_list(output, "segmentations", _with_nulls(rows, length))
             output.write(b"}")
-    output.write(b'],"categories":' + _json(categories.listed()) + b"}\n")
+    output.write(b"]\n")
 
 
 def _shape(tracked: TrackedObject) -> dict[str, Any]:
     rle = tracked.mask.rle().model_dump(mode="json")
     x0, y0, x1, y1 = tracked.box
     return {"segmentation": rle, "bbox": [x0, y0, x1 - x0, y1 - y0], "area": int(coco.area(rle))}
-
-
-def _file_name(results: Results, index: int) -> str:
-    return f"{results.name}/{index:05d}.jpg"
 
 
 def _with_nulls(rows: Iterable[tuple[int, bytes]], length: int) -> Iterator[bytes]:

@@ -1,7 +1,7 @@
 """A video file, which can be read any number of times and gives the same frames each time."""
 
 from collections.abc import Callable, Generator, Iterable, Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass
 from fractions import Fraction
 from itertools import takewhile
@@ -10,11 +10,12 @@ from typing import BinaryIO
 
 import av
 
-from maskstream.errors import InvalidVideoError, VideoTruncatedError
+from maskstream.errors import InvalidImageError, InvalidVideoError, VideoTruncatedError
 from maskstream.video.container import open_container
 from maskstream.video.folder import Archive, is_archive
 from maskstream.video.limits import DEFAULT_LIMITS, Limits
 from maskstream.video.picture import Converter, Orientation, upright_size
+from maskstream.video.still import check_still
 from maskstream.video.stream import Picture, Stream
 from maskstream.video.timing import DEFAULT_FPS, EVERY_FRAME, Sampling
 from maskstream.video.truncation import is_cut_off
@@ -63,6 +64,10 @@ class VideoFile:
             try:
                 return self._probe_container(file)
             except InvalidVideoError as error:
+                # FFmpeg does not say when it is a picture's size that stopped it.
+                file.seek(0)
+                with suppress(InvalidImageError):
+                    check_still(file.read(2**20), self.limits)
                 if is_cut_off(file):
                     raise VideoTruncatedError("The file is cut off, and no frame of it can be read.") from error
                 raise

@@ -56,7 +56,7 @@ def read_picture(data: bytes, limits: Limits) -> av.VideoFrame:
     decoder = av.CodecContext.create(codec, "r")
     assert isinstance(decoder, av.VideoCodecContext)
     # Without `explode`, the missing part of a cut-off JPEG is filled in silently.
-    decoder.options = {"err_detect": "explode", **limits.codec_options}
+    decoder.options = limits.codec_options | ({"err_detect": "explode"} if codec == "mjpeg" else {})
     decoder.thread_count = 1
     try:
         (picture,) = decoder.decode(av.Packet(data))
@@ -73,7 +73,7 @@ def _read_header(data: bytes, limits: Limits) -> tuple[str, tuple[int, int]]:
     codec, reader = kind
     try:
         header = reader(io.BytesIO(data))
-        # A PNG's own `getexif` would decode all the pixels, to look for a tag behind them.
+        # A PNG's own `getexif` would decode all the pixels, to look for a tag behind them. A TIFF's size is upright.
         turned = Image.Image.getexif(header).get(EXIF_ORIENTATION) in (5, 6, 7, 8) and codec != "tiff"
     except (SyntaxError, OSError, ValueError, struct.error) as error:
         raise InvalidImageError("The picture's header is damaged or cut off.") from error

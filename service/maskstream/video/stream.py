@@ -1,5 +1,7 @@
 """The pictures of a container's video stream, in order, with their times."""
 
+import re
+from collections import deque
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from fractions import Fraction
@@ -14,6 +16,10 @@ from maskstream.video.timing import DEFAULT_FPS, Clock
 
 MP4 = "mov,mp4,m4a,3gp,3g2,mj2"
 MATROSKA = "matroska,webm"
+JPEGS = ("jpeg_pipe", "mjpeg")
+
+# Phones put a depth map, a gain map or a short film behind a photograph. Those are not further frames.
+PHOTO_WITH_EXTRAS = re.compile(rb"MPF\0(II\*\0|MM\0\*)|MotionPhoto")
 
 # In MP4 and Matroska each packet of these is one frame, so frames can be counted without decoding them.
 COUNTABLE_CODECS = {"h264", "hevc", "av1", "vp9", "prores", "mjpeg", "dnxhd"}
@@ -116,6 +122,7 @@ class Stream:
 
     def _decode(self, first_packet: int) -> Iterator[av.VideoFrame]:
         started = False
+        patched: deque[bool] = deque(maxlen=4)
         for number, packet in enumerate(self._whole_packets()):
             if number < first_packet:
                 continue
@@ -126,7 +133,10 @@ class Stream:
                 self.lost_frames |= started or packet is None
                 continue
             started |= bool(frames)
+            patched.extend(frame.is_corrupt for frame in frames)
             yield from frames
+        # The only sign of a cut in a bare stream is that the decoder made up part of one of the last frames.
+        self.lost_frames |= any(patched)
 
     def _whole_packets(self) -> Iterator[av.Packet | None]:
         """Ends with the None that drains the decoder, and leaves out a last packet that was cut short."""
@@ -142,7 +152,10 @@ class Stream:
 
     def _packets(self) -> Iterator[av.Packet]:
         try:
-            # An empty packet stands for a repeated frame, but a decoder would take it for the end.
-            yield from (packet for packet in self._container.demux(self._stream) if packet.size)
+            for packet in self._container.demux(self._stream):
+                if packet.size:  # An empty one stands for a repeated frame, but a decoder would take it for the end.
+                    yield packet
+                if self._container.format.name in JPEGS and PHOTO_WITH_EXTRAS.search(bytes(packet)):
+                    return
         except av.FFmpegError:
             self.lost_frames = True
