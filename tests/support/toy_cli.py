@@ -24,7 +24,7 @@ def load_engine(config):
 def set_trap(engine, trap):
     from maskstream.worker import file
 
-    file.TURN_SECONDS = 0.001  # The toy would otherwise get through a whole stage between two commits.
+    file.TURN_SECONDS = 0  # The toy would otherwise get through a whole stage between two commits.
     step, run = engine.step, engine.run
 
     def spring(stage, done):

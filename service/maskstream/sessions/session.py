@@ -215,7 +215,7 @@ def _state(view: View) -> Literal["open", "queued", "running", "done", "failed"]
         return "failed" if isinstance(view.outcome.closing, ErrorRecord) else "done"
     if not view.has_work:
         return "open"
-    return "running" if view.claimed else "queued"
+    return "running" if view.claimed and view.outcome.start else "queued"
 
 
 def _check_kept(view: View, index: int) -> None:

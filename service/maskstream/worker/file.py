@@ -54,19 +54,23 @@ class FileRunner(Runner):
             self._open()
 
     def turn(self) -> Next:
-        draft, deadline, stepped = Draft(self.lease), time.perf_counter() + TURN_SECONDS, False
-        try:
-            while (began := time.perf_counter()) < deadline and (step := next(self._steps, None)):
-                metrics.STAGE_SECONDS.labels(step.stage).observe(time.perf_counter() - began)
-                self._take(step, draft)
-                stepped = True
-        finally:
-            if stepped:  # Even if a later step raised, the records up to it stand.
+        draft, deadline = Draft(self.lease), time.perf_counter() + TURN_SECONDS
+        while True:
+            began = time.perf_counter()
+            try:
+                step = next(self._steps, None)
+            except Exception:
+                self._commit(draft)  # The records before the failure stand.
+                raise
+            if step is None:
                 self._commit(draft)
-        if began >= deadline:
-            return "more"
-        self._close()
-        return "finished"
+                self._close()
+                return "finished"
+            metrics.STAGE_SECONDS.labels(step.stage).observe(time.perf_counter() - began)
+            self._take(step, draft)
+            if time.perf_counter() >= deadline:
+                self._commit(draft)
+                return "more"
 
     def checkpoint(self) -> None:
         """Every turn ends with one."""

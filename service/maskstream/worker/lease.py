@@ -29,6 +29,8 @@ class Lease:
         self.session = session
         self.fence = fence
         self.lost = False
+        self.last_used = time.monotonic()
+        """A turn that still reads its video is not hung, however far it has to read."""
         self._store = store
         self._seen: dict[str, bytes] = {}
 
@@ -79,7 +81,8 @@ class Lease:
 
     def _call(self, function: Callable[[], Result]) -> Result:
         """A lease stays lost, so a decoder that took a failed read for the file's end cannot get that committed."""
-        deadline = time.monotonic() + OUTAGE_PATIENCE
+        self.last_used = time.monotonic()
+        deadline = self.last_used + OUTAGE_PATIENCE
         while not self.lost and time.monotonic() < deadline:
             try:
                 return function()

@@ -32,10 +32,11 @@ class Turns:
         with self._changed:
             return list(self._ready)
 
-    def longest_turn(self) -> float:
+    def longest_silence(self) -> float:
+        """Seconds for which some running turn has given no sign of life."""
         with self._changed:
             now = time.monotonic()
-            return now - min(self._running.values(), default=now)
+            return now - min((max(began, job.lease.last_used) for job, began in self._running.items()), default=now)
 
     def add(self, job: Job) -> None:
         with self._changed:

@@ -68,7 +68,7 @@ class Worker:
                     self.ready.set()
                     self._claim_until(next_beat)
                 self._sleep_until(next_beat)
-                if self._turns.longest_turn() > self._settings.hang_timeout:
+                if self._turns.longest_silence() > self._settings.hang_timeout:
                     raise ModelFailedError(f"A model call has hung for {self._settings.hang_timeout:g} s.")
         finally:
             self.ready.clear()
@@ -150,7 +150,7 @@ class Worker:
     def _drain(self) -> None:
         for job in self._turns.held():
             self._send_away(job)
-        hung = self._turns.longest_turn() > self._settings.hang_timeout
+        hung = self._turns.longest_silence() > self._settings.hang_timeout
         deadline = time.monotonic() + (self._settings.lease if hung else _DRAIN_SECONDS)
         with suppress(UnavailableError):
             # With a lease of nothing, it keeps its sessions but no longer counts as a worker to send others to.
