@@ -9,8 +9,9 @@ from typing import Annotated
 from fastapi import Depends, Request
 from pydantic_core import from_json
 
-from maskstream.errors import InputError, LimitError, OverloadedError, SenderStalledError
+from maskstream.errors import InputError, LimitError, SenderStalledError
 from maskstream.options import Model, parse
+from maskstream.sessions.store import overloaded
 from maskstream.settings import Settings
 
 OPTIONS_BYTES = 2**20
@@ -27,13 +28,7 @@ class Bodies:
         self, request: Request, limit: str | None, extra: int = 0
     ) -> AsyncIterator[AsyncGenerator[bytes, None]]:
         """The body, of at most the setting named `limit` plus `extra` bytes. It counts as held until the block ends."""
-        stated = getattr(self._settings, limit) if limit else extra
-        most = stated + extra if limit else extra
-        too_large = LimitError(
-            f"The body is over the limit of {stated:,} bytes ({limit or 'for options'}).", limit=limit
-        )
-        if (declared_size(request) or 0) > most:
-            raise too_large
+        self._check(declared_size(request) or 0, limit, extra)
         size = 0
 
         async def chunks() -> AsyncGenerator[bytes, None]:
@@ -42,10 +37,9 @@ class Bodies:
             while chunk := await self._next(stream):
                 size += len(chunk)
                 self._held += len(chunk)
-                if size > most:
-                    raise too_large
+                self._check(size, limit, extra)
                 if limit and self._held > self._settings.max_queued_bytes + extra:
-                    raise OverloadedError("Too many bytes are arriving (max_queued_bytes).", limit="max_queued_bytes")
+                    raise overloaded("max_queued_bytes")
                 yield chunk
 
         try:
@@ -58,6 +52,12 @@ class Bodies:
         async with self.read(request, None, OPTIONS_BYTES) as chunks:
             body = b"".join([chunk async for chunk in chunks])
         return parse_json(model, body.removeprefix(codecs.BOM_UTF8).strip() or b"{}", "The body")
+
+    def _check(self, size: int, limit: str | None, extra: int) -> None:
+        if limit:
+            self._settings.check(limit, size - extra, "bytes")
+        elif size > extra:
+            raise LimitError(f"Over the limit of {extra:,} bytes of options.")
 
     async def _next(self, stream: AsyncIterator[bytes]) -> bytes:
         try:

@@ -45,6 +45,7 @@ async def serve_http(
     config = uvicorn.Config(
         app,
         http=_Protocol,
+        h11_max_incomplete_event_size=2**16,
         ws="none",
         lifespan="off",
         log_config=None,
@@ -66,8 +67,9 @@ async def serve_http(
 
 
 def _listen(host: str, port: int) -> socket.socket:
+    family = socket.AF_INET6 if ":" in host else socket.AF_INET
     try:
-        listener = socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
+        listener = socket.create_server((host, port), family=family, dualstack_ipv6=host == "::")
     except OSError as error:
         raise InputError(f"Cannot listen for HTTP on {host}:{port}: {error.strerror}.") from None
     # Connections inherit this. Without it, each small response waits 40 ms for the caller's delayed ACK.
