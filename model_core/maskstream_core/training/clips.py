@@ -15,7 +15,7 @@ from maskstream_core.training.plan import Section
 
 Size = tuple[int, int]
 
-SMALLEST_CUTOUT = 2500
+SMALLEST_CUTOUT = 1000
 """Pixels. Smaller objects are a blur once pasted."""
 
 
@@ -31,6 +31,8 @@ class Source(Section):
 class Stills(Source):
     pasted: NonNegativeInt = 0
     """Objects cut from other stills that cross each pseudo-clip, in new colours."""
+    pasted_classes: tuple[str, ...] = ()
+    """The model's classes that they may have. Empty means any."""
 
 
 class Clip(NamedTuple):
@@ -101,11 +103,13 @@ class PseudoClips(VideoClips):
     def __init__(self, file: VisFile, source: Stills, data: Path, labels: Sequence[str]) -> None:
         super().__init__(file, source, data, labels)
         self.pasted = source.pasted
+        wanted = {class_key(name) for name in source.pasted_classes or labels}
         self.cutouts = [
             (video, tube)
             for video in (self.videos if self.pasted else [])
             for tube in self.tubes[video.id]
-            if area(tube.segmentations[0], video.size) >= SMALLEST_CUTOUT
+            if class_key(labels[self.classes[tube.category_id]]) in wanted
+            and area(tube.segmentations[0], video.size) >= SMALLEST_CUTOUT
         ]
         if self.pasted and not self.cutouts:
             raise DataError(f"{source.annotations} has no object of {SMALLEST_CUTOUT} pixels or more to paste.")

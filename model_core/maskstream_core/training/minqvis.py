@@ -11,15 +11,29 @@ from pydantic import Field, NonNegativeFloat, PositiveInt
 from torch import Tensor, nn
 from transformers import Mask2FormerConfig, Mask2FormerForUniversalSegmentation
 
-from maskstream_core.checkpoints import find
+from maskstream_core.checkpoints import Checkpoint, find
 from maskstream_core.datasets.files import DataError
 from maskstream_core.datasets.instances import read_coco, read_vis
 from maskstream_core.minqvis.losses import PAPER_WEIGHTS, gate_loss, segmentation_loss, vpcl_loss
 from maskstream_core.segmenters.mask2former import Mask2Former
 from maskstream_core.training.clips import PseudoClips, Source, Stills, VideoClips
 from maskstream_core.training.plan import Decoder, Plan, Recipe, Schedule, Section, Stage
+from maskstream_core.types import ModelUnavailableError
 
 Side = Annotated[int, Field(gt=0, multiple_of=32)]
+
+
+def find_base(name: str, kind: str) -> Checkpoint:
+    try:
+        checkpoint = find(name, "base")
+    except ModelUnavailableError as error:
+        reason = str(error.__cause__).partition("\n")[0]
+        raise DataError(
+            f"base: {name} could not be loaded ({reason}). For a copy on disk, use --set base=FOLDER."
+        ) from error
+    if (found := checkpoint.config().get("model_type")) != kind:
+        raise DataError(f"base: {name} is a {found} model, and this recipe needs a {kind}.")
+    return checkpoint
 
 
 class Losses(Section):
@@ -108,10 +122,7 @@ class MinqvisRecipe(Recipe):
     def network(self, labels: Sequence[str]) -> Mask2Former:
         names = {"id2label": dict(enumerate(labels)), "label2id": {name: index for index, name in enumerate(labels)}}
         if isinstance(self.base, str):
-            folder = find(self.base, "segmenter_model").folder
-            if (kind := Mask2FormerConfig.get_config_dict(folder)[0].get("model_type")) != "mask2former":
-                raise DataError(f"base: {self.base} is a {kind} model, not a Mask2Former.")
-            network = Mask2Former.load(folder, **names)
+            network = Mask2Former.load(find_base(self.base, "mask2former").folder, **names)
         else:
             if unknown := self.base.keys() - Mask2FormerConfig.__annotations__.keys():
                 raise DataError(f"base: Mask2FormerConfig has no argument {min(unknown)}.")

@@ -14,6 +14,9 @@ SHIPPED = Path(__file__).parent / "recipes"
 # By name, since each method pulls in models that the others do not need.
 METHODS = {
     "minqvis": "maskstream_core.training.minqvis:MinqvisRecipe",
+    "mtcm": "maskstream_core.mtcm.training.referring:ReferringRecipe",
+    "mtcm-simulated": "maskstream_core.mtcm.training.simulated:SimulatedRecipe",
+    "detr-head": "maskstream_core.training.head:HeadRecipe",
 }
 
 

@@ -49,16 +49,15 @@ def tubes(
 ) -> tuple[list[ScoredTube], set[str]]:
     """A video's tracks on its labelled frames, and the model's classes that the data set has no name for."""
     found = json.loads(exported("ytvis", records))
-    if found["videos"][0]["length"] <= max(positions):
+    if found and len(found[0]["segmentations"]) <= max(positions):
         raise DataError(f"Video {video.id} ends before its labelled frame {max(positions)}.")
     known = {class_key(category.name): category.id for category in file.categories}
-    names = {category["id"]: class_key(category["name"]) for category in found["categories"]}
     return [
         ScoredTube(video_id=video.id, category_id=known[name], score=track["score"], segmentations=masks)
-        for track in found["annotations"]
-        if (name := names[track["category_id"]]) in known
+        for track in found
+        if (name := class_key(track["label"])) in known
         and any(masks := [track["segmentations"][position] for position in positions])
-    ], set(names.values()) - known.keys()
+    ], {track["label"] for track in found if class_key(track["label"]) not in known}
 
 
 def comparisons(
