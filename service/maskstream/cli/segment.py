@@ -34,7 +34,7 @@ def segment(
     url: flags.Url = None,
     api_key: flags.ApiKey = None,
 ) -> None:
-    """Segment videos. With no sentence, point or box, every object is tracked."""
+    """Segment videos. With no sentence, every object is tracked."""
     from maskstream.cli.progress import with_progress
     from maskstream.cli.work import open_segmenter
     from maskstream.cli.writing import write

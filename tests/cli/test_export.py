@@ -1,0 +1,46 @@
+from pathlib import Path
+
+import pytest
+
+
+@pytest.fixture
+def saved(maskstream):
+    maskstream("segment", "clip.mp4", "--start", 0.1, "-o", "saved.ndjson")
+    return Path("saved.ndjson")
+
+
+@pytest.mark.parametrize("format", ["mp4", "matte", "blur", "coco", "ytvis", "mot"])
+def test_an_export_equals_what_segment_writes_and_loads_no_model(maskstream, saved, loads, format):
+    assert maskstream("export", saved, "clip.mp4", "--format", format, "-o", "later").code == 0
+    assert len(loads) == 1
+    maskstream("segment", "clip.mp4", "--start", 0.1, "--format", format, "-o", "direct")
+    assert Path("later").read_bytes() == Path("direct").read_bytes()
+
+
+def test_chosen_ids(maskstream, saved):
+    assert {item.id for frame in maskstream("export", saved, "--ids", " 2,").frames for item in frame.objects} == {2}
+
+
+def test_records_as_an_editor_or_a_later_release_saves_them(maskstream, saved):
+    first, *rest = saved.read_text().splitlines()
+    Path("edited.ndjson").write_bytes("\r\n".join([first, "", '{"type": "new"}', *rest, " "]).encode("utf-8-sig"))
+    assert maskstream("export", "edited.ndjson").out == saved.read_text()
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [
+        (["saved.ndjson", "-o", "out.mp4"], "needs the video"),
+        (["saved.ndjson", "-o", "saved.ndjson"], "is an input"),
+        (["saved.ndjson", "--ids", "one"], "--ids takes numbers"),
+        (["saved.ndjson", "--ids", "9", "-o", "out.txt"], "no object with id 9"),
+        (["clip.mp4", "saved.ndjson"], "not UTF-8"),
+        (["cut.ndjson", "-o", "out.json"], "line 2"),
+    ],
+)
+def test_bad_input_is_named(maskstream, saved, arguments, cause):
+    first, second, *_ = saved.read_text().splitlines()
+    Path("cut.ndjson").write_text(f"{first}\n{second[:20]}")
+    done = maskstream("export", *arguments)
+    assert (done.code, list(Path().glob("out*"))) == (2, [])
+    assert cause in done.err
