@@ -10,7 +10,6 @@ from hypothesis.extra.numpy import array_shapes, arrays
 from PIL import Image
 from pycocotools.coco import COCO
 from pycocotools.cocoeval import COCOeval
-from tests.support.toy import toy_clip
 from trackeval.datasets import MotChallenge2DBox, YouTubeVIS
 from trackeval.metrics import Identity
 
@@ -19,6 +18,7 @@ from maskstream.exports import FORMATS, export
 from maskstream.exports.patches import patches
 from maskstream.records import RECORD, EndRecord, ErrorRecord, FrameRecord, Polygons
 from tests.exports.results import exported, records_of, tracked
+from tests.support.toy import toy_clip
 
 ANNOTATIONS = [name for name, format in FORMATS.items() if not format.needs_video]
 MASKS = toy_clip(8)[1]

@@ -9,6 +9,7 @@ from functools import cache, partial
 import av
 import numpy as np
 from PIL import Image
+
 from tests.support.toy import toy_clip
 
 COUNT = 12

@@ -6,7 +6,7 @@ import grpc
 import httpx
 import pytest
 
-from maskstream.records import RECORD
+from maskstream.records import RECORD, ErrorRecord
 from maskstream.rpc.messages import to_record
 from maskstream.v1 import segmenter_pb2 as pb
 from maskstream.v1.segmenter_pb2_grpc import SegmenterStub
@@ -29,7 +29,7 @@ def service(module_cluster):
 def over_http(service, data, **fields):
     response = httpx.post(f"{service.url}/v1/segment", files={"video": data}, data=fields, timeout=120)
     if response.is_error:
-        return [RECORD.validate_python({"type": "error", "message": response.json()["detail"], **response.json()})]
+        return [ErrorRecord(code=response.json()["code"], message=response.json()["detail"])]
     return [RECORD.validate_json(line) for line in response.text.splitlines()]
 
 

@@ -1,7 +1,7 @@
 """MP4 files that browsers play, with the source's timing, shape and sound, and none of its tags."""
 
 from collections.abc import Iterable, Iterator
-from contextlib import closing
+from contextlib import ExitStack, closing
 from dataclasses import replace
 from fractions import Fraction
 from itertools import chain
@@ -32,8 +32,10 @@ Shot = tuple[float, np.ndarray]
 def with_pictures(results: Results, records: Iterable[FrameRecord]) -> Iterator[tuple[FrameRecord, Frame]]:
     """Pairs each record with its frame at full size. Frames that have no record are left out."""
     assert results.video is not None
-    with closing(results.video.frames(full_size=True)) as frames:
+    with ExitStack() as stack:
+        frames = None
         for record in records:
+            frames = frames or stack.enter_context(closing(results.video.frames(record.index, full_size=True)))
             frame = next((frame for frame in frames if frame.index >= record.index), None)
             if frame is None or frame.index != record.index:
                 raise ExportError(f"The video has no frame {record.index}. Are the records from another video?")

@@ -25,7 +25,7 @@ def write_overlay(results: Results, output: BinaryIO) -> None:
 
 def colour(id: int) -> tuple[int, ...]:
     """Ids that are close get hues that are far apart. The web page uses the same colours."""
-    return tuple(round(255 * part) for part in colorsys.hls_to_rgb((50 + id * GOLDEN_ANGLE) % 360 / 360, 0.64, 0.95))
+    return tuple(round(255 * part) for part in colorsys.hls_to_rgb((50 + id * GOLDEN_ANGLE) % 360 / 360, 0.68, 0.95))
 
 
 def draw(image: np.ndarray, record: FrameRecord) -> np.ndarray:

@@ -59,7 +59,7 @@ class VideoFile:
         with self.open() as file:
             if is_archive(file):
                 pictures = Archive(file, self.limits).pictures()
-                total = self._total([picture.time for picture in pictures])
+                total = self._total(picture.time for picture in pictures)
                 return VideoInfo(*upright_size(pictures[0].load()), total, DEFAULT_FPS)
             try:
                 return self._probe_container(file)
@@ -103,12 +103,14 @@ class VideoFile:
             aspect = 1 / stream.pixel_aspect if Orientation.of(picture).transpose else stream.pixel_aspect
             return VideoInfo(*upright_size(picture), total, stream.fps, aspect, stream.origin)
 
-    def _total(self, times: list[float]) -> int:
-        reached = list(takewhile(lambda time: not self.sampling.is_over(time), times))
-        self.limits.check_frames(len(reached))
-        total = sum(map(self.sampling.takes, reached, [None, *reached]))
+    def _total(self, times: Iterable[float]) -> int:
+        total, previous = 0, None
+        for count, time in enumerate(takewhile(lambda time: not self.sampling.is_over(time), times), 1):
+            self.limits.check_frames(count)
+            total += self.sampling.takes(time, previous)
+            previous = time
         if not total:
-            raise self._empty_range(times[-1])
+            raise self._empty_range(previous or 0.0)
         return total
 
     def _sampled(self, needed_from: int) -> Generator[Picture, None, None]:

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import av
 import cv2
 import numpy as np
-from av.video.reformatter import Colorspace, VideoReformatter
+from av.video.reformatter import Colorspace, Interpolation, VideoReformatter
 
 from maskstream.video import hdr
 from maskstream_core.types import WORKING_SIDE, Frame
@@ -66,6 +66,7 @@ class Converter:
             height=max(1, round(picture.height * scale)),
             format="rgb24",
             src_colorspace=None if picture.colorspace in KNOWN_MATRICES else Colorspace.ITU601,
+            interpolation=Interpolation.AREA if scale < 1 else Interpolation.BILINEAR,
             threads=self._threads,
         )
         # An RGB picture comes back as it is, and the decoder may still need it when the caller draws on it.

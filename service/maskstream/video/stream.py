@@ -5,6 +5,7 @@ from collections import deque
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from fractions import Fraction
+from itertools import chain
 
 import av
 from av.container import InputContainer
@@ -64,15 +65,15 @@ class Stream:
         """Whether part of the stream could not be decoded, once it has been read."""
         read_only(container, stream)
 
-    def listed_times(self) -> list[float] | None:
+    def listed_times(self) -> Iterator[float] | None:
         """Roughly when each frame is shown, if the header lists them all. A trimmed MP4 also lists hidden ones."""
         if self._container.format.name not in (MP4, "avi") or not self._stream.frames:
             return None
         if self._container.format.name == "avi" and len(self._stream.index_entries) < self._stream.frames:
             return None
-        stamps = [entry.timestamp for entry in self._stream.index_entries if not entry.is_discard]
-        tick = float(self._time_base)
-        return [(stamp - stamps[0]) * tick for stamp in stamps] or None
+        stamps = (entry.timestamp for entry in self._stream.index_entries if not entry.is_discard)
+        first, tick = next(stamps, None), float(self._time_base)
+        return None if first is None else ((stamp - first) * tick for stamp in chain([first], stamps))
 
     def shortcut(self, time: float, index: int) -> Shortcut | None:
         """The last keyframe before `time` or before `index`. Counting packets is far quicker than decoding them."""

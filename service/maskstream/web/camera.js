@@ -73,7 +73,8 @@ export class CameraSource {
       picture.getContext("2d").drawImage(video, 0, 0);
       const time = (performance.now() - began) / 1000;
       const body = await picture.convertToBlob({ type: "image/jpeg", quality: 0.85 });
-      const record = await (await request("PUT", `${this.session}/frames/${index}?time=${time}`, { body, signal })).json();
+      const response = await request("PUT", `${this.session}/frames/${index}?time=${time}`, { body, signal });
+      const record = await response.json();
       this.#shown = { picture, time };
       timeline.add(record);
       timeline.place(time, Math.max(time, 5));

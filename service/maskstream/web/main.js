@@ -44,6 +44,7 @@ async function run() {
   running = new AbortController();
   const { signal } = running;
   timeline.clear();
+  focusOnPicks();
   resting();
   offerDownloads(false);
   $("stop").hidden = false;
@@ -66,7 +67,18 @@ function stop() {
 async function pick(x, y) {
   const prompt = source.prompt(x, y);
   setPrompts([...prompts, prompt]);
-  await (source.live ? source.update({ prompts: [toSend(prompt)] }) : run());
+  await (source.live ? update({ prompts: [toSend(prompt)] }) : run());
+}
+
+async function update(changes) {
+  await source.update({ expressions: options().expressions, ...changes });
+  focusOnPicks();
+  resting("Live.");
+}
+
+/** With no sentence the service returns every object, but a click asks for one. */
+function focusOnPicks() {
+  timeline.tickOnlyPicked(prompts.length > 0 && !options().expressions.length);
 }
 
 function setPrompts(list) {
@@ -120,7 +132,7 @@ $("stop").onclick = stop;
 $("ask").onsubmit = (event) => {
   event.preventDefault();
   if (!source) $("file").click();
-  else if (source.live) source.update({ expressions: options().expressions }).then(() => resting("Live."), failed);
+  else if (source.live) update().catch(failed);
   else run();
 };
 // A live session's profile is fixed.

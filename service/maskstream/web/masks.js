@@ -1,6 +1,6 @@
 // Drawing a frame's objects, in the colours of the overlay video.
 
-export const colour = (id) => `hsl(${(50 + id * 137.508) % 360} 95% 64%)`;
+export const colour = (id) => `hsl(${(50 + id * 137.508) % 360} 95% 68%)`;
 export const title = (object) => `${object.label} ${object.id}`;
 
 /** COCO writes signed numbers five bits to a character, and from the fourth on as differences from two before. */
@@ -41,7 +41,7 @@ function trace(mask) {
   const [area, outline, edges] = [new Path2D(), new Path2D(), columns(mask)];
   const line = (x0, y0, x1, y1) => (outline.moveTo(x0, y0), outline.lineTo(x1, y1));
   const pairs = (rows, use) => rows.forEach((row, at) => at % 2 && row > rows[at - 1] && use(rows[at - 1], row));
-  let peak = [0, Infinity];
+  let [summit, highest] = [[], Infinity];
   for (const [x, rows] of edges) {
     pairs(rows, (top, bottom) => area.rect(x, top, 1, bottom - top));
     for (const row of rows) line(x, row, x + 1, row);
@@ -49,9 +49,10 @@ function trace(mask) {
     const changes = [...rows, ...(edges.get(x - 1) ?? [])].sort((one, other) => one - other);
     pairs(changes, (top, bottom) => line(x, top, x, bottom));
     if (!edges.has(x + 1)) pairs(rows, (top, bottom) => line(x + 1, top, x + 1, bottom));
-    if (rows[0] < peak[1]) peak = [x, rows[0]];
+    if (rows[0] < highest) [summit, highest] = [[], rows[0]];
+    if (rows[0] === highest) summit.push(x);
   }
-  return { area, outline, peak };
+  return { area, outline, peak: [summit[summit.length >> 1], highest] };
 }
 
 /** `unit` is how many of the canvas's pixels make one CSS pixel. */

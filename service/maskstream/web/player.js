@@ -2,7 +2,10 @@
 
 const $ = (id) => document.getElementById(id);
 
-export const clock = (time) => `${Math.floor(time / 60)}:${(Math.floor((time % 60) * 10) / 10).toFixed(1).padStart(4, "0")}`;
+export function clock(time) {
+  const tenths = Math.round(time * 10);
+  return `${Math.floor(tenths / 600)}:${((tenths % 600) / 10).toFixed(1).padStart(4, "0")}`;
+}
 
 export class Player {
   video = $("video");
@@ -47,7 +50,8 @@ export class Player {
 
   /** A browser's recording does not state its length, so the latest time seen stands in for it. */
   get duration() {
-    return Math.max(Number.isFinite(this.video.duration) ? this.video.duration - this.#origin : 0, this.#reached, 0.001);
+    const stated = Number.isFinite(this.video.duration) ? this.video.duration - this.#origin : 0;
+    return Math.max(stated, this.#reached, 0.001);
   }
 
   reach(time) {

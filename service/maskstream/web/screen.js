@@ -28,7 +28,8 @@ export class Screen {
   /** `picture` is a video element or a canvas. */
   show(picture, objects) {
     this.#shown = { picture, objects };
-    this.#canvas.style.setProperty("--shape", (picture.videoWidth || picture.width) / (picture.videoHeight || picture.height));
+    const shape = (picture.videoWidth ?? picture.width) / (picture.videoHeight ?? picture.height);
+    this.#canvas.style.setProperty("--shape", shape);
     this.#reveal(true);
     this.redraw();
   }
@@ -41,7 +42,8 @@ export class Screen {
   redraw() {
     if (!this.#shown) return;
     const canvas = this.#canvas;
-    const [width, height] = [canvas.clientWidth, canvas.clientHeight].map((side) => Math.round(side * devicePixelRatio));
+    const width = Math.round(canvas.clientWidth * devicePixelRatio);
+    const height = Math.round(canvas.clientHeight * devicePixelRatio);
     if (canvas.width !== width || canvas.height !== height) Object.assign(canvas, { width, height });
     const context = canvas.getContext("2d");
     context.drawImage(this.#shown.picture, 0, 0, width, height);

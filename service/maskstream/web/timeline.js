@@ -7,6 +7,7 @@ export class Timeline {
   #tracks = new Map();
   #previous = null;
   #duration = 1;
+  #onlyPicked = false;
 
   constructor({ onSeek, onToggle }) {
     this.onSeek = onSeek;
@@ -32,9 +33,16 @@ export class Timeline {
     this.#list.parentElement.hidden = true;
   }
 
+  /** Ticks only the objects that were clicked on, or else all. Tracks still to come follow suit. */
+  tickOnlyPicked(only) {
+    this.#onlyPicked = only;
+    for (const track of this.#tracks.values()) this.#tick(track);
+  }
+
   add({ time, objects }) {
     for (const object of objects) {
       const track = this.#tracks.get(object.id) ?? this.#addTrack(object, time);
+      if (object.prompts.length && !track.picked) this.#tick(Object.assign(track, { picked: true }));
       if (track.last !== this.#previous || !track.bar) {
         track.bar = track.lane.appendChild(document.createElement("span"));
         track.bar.style.setProperty("--from", time);
@@ -52,6 +60,10 @@ export class Timeline {
     this.#list.style.setProperty("--duration", duration);
   }
 
+  #tick(track) {
+    track.checkbox.checked = track.picked || !this.#onlyPicked;
+  }
+
   #addTrack(object, first) {
     const row = document.getElementById("track").content.firstElementChild.cloneNode(true);
     const track = { checkbox: row.querySelector("input"), lane: row.querySelector(".lane") };
@@ -62,6 +74,7 @@ export class Timeline {
       const { left, width } = track.lane.getBoundingClientRect();
       this.onSeek(clicks ? ((clientX - left) / width) * this.#duration : first);
     };
+    this.#tick(track);
     this.#tracks.set(object.id, track);
     this.#list.append(row);
     this.#list.parentElement.hidden = false;
