@@ -14,7 +14,6 @@ import tempfile
 import time
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
-from functools import partial
 from itertools import count, cycle, takewhile
 from pathlib import Path
 
@@ -73,7 +72,9 @@ def send(http, channel, number):
 
 def good_stream(http, indexes):
     session, there_and_back = open_session(http), cycle(pictures() + pictures()[::-1])
-    return [http.put(f"{session}/frames/{index}", content=next(there_and_back)).json() for index in indexes]
+    found = [http.put(f"{session}/frames/{index}", content=next(there_and_back)).json() for index in indexes]
+    http.delete(session)
+    return found
 
 
 def main():
@@ -91,7 +92,7 @@ def main():
             grpc.insecure_channel(frontend.grpc) as channel,
             ThreadPoolExecutor(arguments.senders) as pool,
         ):
-            sent = [pool.submit(partial(send, http, channel), number) for number in range(arguments.count)]
+            sent = [pool.submit(send, http, channel, number) for number in range(arguments.count)]
             disturbed = good_stream(http, takewhile(lambda _: not all(each.done() for each in sent), count()))
             undisturbed = good_stream(http, range(len(disturbed)))
         outcomes, seconds = zip(*(each.result() for each in sent), strict=True)

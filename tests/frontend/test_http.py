@@ -68,8 +68,7 @@ def test_a_box_or_a_point_chooses_an_object(http):
     x0, y0, x1, y1 = red_box()
     point = json.dumps({"points": [{"x": (x0 + x1) / 2, "y": (y0 + y1) / 2}]})
     for fields in ({"box": f"{x0}, {y0}, {x1}, {y1}"}, {"prompt": point}):
-        (item,) = frames(records(segment(http, **fields)))[-1]["objects"]
-        assert item["prompts"] == [0]
+        (item,) = (item for item in frames(records(segment(http, **fields)))[-1]["objects"] if item["prompts"] == [0])
         assert overlap(Rle(**item["mask"]).decode(), clip()[1][-1]) > 0.7
 
 

@@ -28,13 +28,21 @@ def _repeatable(description: str) -> dict[str, Any]:
     return {"type": "array", "items": {"type": "string"}, "default": [], "description": f"{description} Repeatable."}
 
 
+def _plain(name: str) -> dict[str, Any]:
+    schema = SessionOptions.model_json_schema()["properties"][name]
+    if "anyOf" in schema:
+        # A form says "none" with a blank. Given no default, /docs would make up a value and send it.
+        schema |= {"anyOf": [{"const": ""}, schema["anyOf"][0]], "default": ""}
+    return schema
+
+
 FIELDS: dict[str, dict[str, Any]] = {
     "video": {"type": "string", "format": "binary", "description": "The video file."},
     "expression": _repeatable("A sentence that chooses objects, such as `the white car`."),
     "labels": _repeatable("Classes to track, such as `person,car`."),
     "box": _repeatable("An object to track, as `x0,y0,x1,y1` on the first frame."),
     "prompt": _repeatable('An object to track, as JSON such as `{"frame": 9, "points": [{"x": 40, "y": 60}]}`.'),
-    **{name: SessionOptions.model_json_schema()["properties"][name] for name in _PLAIN_OPTIONS},
+    **{name: _plain(name) for name in _PLAIN_OPTIONS},
     **_Output.model_json_schema()["properties"],
 }
 """Each field with its schema."""
