@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint clean
+.PHONY: demo test test-deploy lint clean
 
 # Serve, segment a real clip over HTTP, and write the overlay under demo/.
 demo: .venv/installed
@@ -11,6 +11,11 @@ test: lint
 	scripts/require.sh redis-server chromium
 	$(BIN)/maskstream prepare
 	$(BIN)/pytest --ignore tests/deploy
+
+# The chart, the Compose file and the images' steps, as far as they run without Docker.
+test-deploy: .venv/installed-dev .tools/deploy/installed
+	scripts/require.sh redis-server
+	PATH="$(CURDIR)/.tools/deploy/bin:$$PATH" $(BIN)/pytest tests/deploy
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .
@@ -31,4 +36,10 @@ clean:
 	$(BIN)/python -m pip install --quiet --editable '.[dev]'
 	@# TrackEval asks for the desktop build of OpenCV, which would overwrite the headless one.
 	$(BIN)/python -m pip install --quiet --no-deps trackeval==1.3.0
+	touch $@
+
+.tools/deploy/installed:
+	@command -v micromamba >/dev/null || { echo "These checks get their tools with micromamba. Install it first."; exit 1; }
+	micromamba create --quiet --yes --prefix "$(CURDIR)/$(@D)" --override-channels --channel conda-forge \
+		kubernetes-helm kubernetes-server kubernetes-client etcd docker-compose prometheus
 	touch $@
