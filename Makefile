@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test test-deploy lint clean
+.PHONY: demo test test-deploy lint proto clean
 
 # Serve, segment a real clip over HTTP, and write the overlay under demo/.
 demo: .venv/installed
@@ -22,6 +22,10 @@ lint: .venv/installed-dev
 	$(BIN)/ruff format --check .
 	$(BIN)/lint-imports
 	$(BIN)/mypy
+
+proto: .venv/installed-dev
+	$(BIN)/python -m grpc_tools.protoc -Iproto --python_out=service --pyi_out=service --grpc_python_out=service \
+		proto/maskstream/v1/segmenter.proto
 
 clean:
 	rm -rf .venv .tools demo

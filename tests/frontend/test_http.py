@@ -235,7 +235,8 @@ def test_bad_json_is_refused(http, body):
 
 def test_models_pages_and_metrics(http):
     assert "person" in http.get("/v1/models").json()["labels"]
-    assert "frame-ancestors 'none'" in http.get("/").headers["content-security-policy"]
+    assert "default-src 'self'" in http.get("/").headers["content-security-policy"]
+    assert http.get("/static/index.html").headers["x-frame-options"] == "DENY"
     assert "javascript" in http.get("/static/main.js").headers["content-type"]
     assert "://" not in http.get("/docs").text
 

@@ -18,12 +18,7 @@ from maskstream.http.probes import probes
 from maskstream.http.problems import Problems, on_invalid_parameter, on_unknown_route
 
 _WEB = Path(__file__).parents[1] / "web"
-_PAGE_HEADERS = {
-    "Content-Security-Policy": (
-        "default-src 'self'; img-src 'self' blob: data:; media-src 'self' blob:; frame-ancestors 'none'"
-    ),
-    "Cache-Control": "no-cache",
-}
+_PAGE_POLICY = "default-src 'self'; img-src 'self' blob: data:; media-src 'self' blob:"
 
 
 def create_app(frontend: Frontend) -> FastAPI:
@@ -43,11 +38,11 @@ def create_app(frontend: Frontend) -> FastAPI:
     app.add_middleware(Problems, frontend)
     app.include_router(routes.router)
     app.include_router(probes(frontend.ready, frontend.sessions.refresh_metrics))
-    app.mount("/static", StaticFiles(directory=_WEB, check_dir=False))
+    app.mount("/static", StaticFiles(directory=_WEB))
 
     @app.get("/", include_in_schema=False)
     async def page() -> FileResponse:
-        return FileResponse(_WEB / "index.html", headers=_PAGE_HEADERS)
+        return FileResponse(_WEB / "index.html", headers={"Content-Security-Policy": _PAGE_POLICY})
 
     inferred = app.openapi
 

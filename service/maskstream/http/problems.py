@@ -19,6 +19,7 @@ from maskstream.records import ErrorRecord
 
 PROBLEM = "application/problem+json"
 NDJSON = FORMATS["ndjson"].media_type
+_EVERY_RESPONSE = {"Cache-Control": "no-store", "X-Content-Type-Options": "nosniff", "X-Frame-Options": "DENY"}
 
 
 class Problem(BaseModel):
@@ -88,7 +89,7 @@ class Problems:
             nonlocal headers, complete
             if message["type"] == "http.response.start":
                 headers = MutableHeaders(scope=message)
-                headers["X-Content-Type-Options"] = "nosniff"
+                headers.update(_EVERY_RESPONSE)
             else:
                 complete = not message.get("more_body")
             await send(message)

@@ -40,7 +40,7 @@ class Deferred(Response):
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         # Proxies such as nginx would hold records back to fill a buffer.
-        headers = {"cache-control": "no-store", "x-accel-buffering": "no"}
+        headers = {"x-accel-buffering": "no"}
         async with alongside(partial(_hang_up, receive)), aclosing(self._body(headers)) as chunks:
             chunk: bytes | None = await anext(chunks, b"")
             raw_headers = [(name.encode(), value.encode()) for name, value in headers.items()]
