@@ -63,7 +63,7 @@ class Prompt(_Strict):
 
 
 class SessionOptions(_Strict):
-    """With no sentence and no prompt, every object is returned."""
+    """With no sentence, every object is returned. With sentences, those that they choose and those pointed at."""
 
     model_config = ConfigDict(json_schema_extra={"examples": [{"expressions": ["the white car"]}]})
 

@@ -2,6 +2,7 @@ import pytest
 
 from maskstream.sessions import Sessions, open_store
 from maskstream.settings import Settings
+from tests.sessions.helpers import video
 from tests.support.toy import toy_clip, toy_engine
 from tests.support.workers import running_worker
 
@@ -32,3 +33,8 @@ def worker(store, settings):
 @pytest.fixture(scope="session")
 def images():
     return toy_clip(40)[0]
+
+
+@pytest.fixture(scope="session")
+def clip(images):
+    return video(images)

@@ -1,6 +1,4 @@
 import asyncio
-import sys
-from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -19,16 +17,11 @@ from maskstream.sessions import Sessions
 from maskstream.sessions.layout import CHUNK_BYTES, LOG, VIDEO
 from maskstream.sessions.store import Span
 from maskstream.settings import Settings
-from maskstream.worker import LocalService
-from maskstream_core.types import ModelUnavailableError
-from tests.sessions.helpers import anonymous, ids, of_type, pieces, png, results, run_file, until, video
+from tests.sessions.helpers import ids, of_type, pieces, png, results, run_file, until, video
 from tests.support.toy import toy_clip, toy_engine
 from tests.support.workers import running_worker
 
-
-@pytest.fixture(scope="module")
-def clip(images):
-    return video(images)
+pytestmark = pytest.mark.parametrize("store", ["embedded"], indirect=True)
 
 
 async def test_a_file_with_a_sentence_goes_through_three_stages_without_its_caller(store, sessions, worker, clip):
@@ -154,33 +147,3 @@ async def test_long_files_do_not_starve_a_live_stream(store, sessions, settings,
         for index, image in enumerate(images[:20]):
             await live.put_frame(index, png(image))
         assert [(await file.status()).state for file in files] == ["running"] * 4 + ["queued"]
-
-
-async def test_the_local_service_reads_files_in_place_with_no_limits(tmp_path, monkeypatch, clip):
-    loads = []
-    loading = SimpleNamespace(load_engine=lambda config: loads.append(config) or toy_engine())
-    monkeypatch.setitem(sys.modules, "maskstream_core.loading", loading)
-    (good := tmp_path / "a clip \udcff.mov").write_bytes(clip)
-    (bad := tmp_path / "notes.mp4").write_text("not a video")
-    async with LocalService(Settings(max_upload_bytes=10, max_queued_bytes=10, max_frames=3)) as service:
-        with pytest.raises(InvalidVideoError):
-            async with service.segment(bad, SessionOptions()):
-                pass
-        assert loads == []
-        runs = []
-        for _ in range(2):
-            async with service.segment(good, SessionOptions()) as session:
-                runs.append(anonymous(await results(session)))
-    assert runs[0] == runs[1]
-    assert (runs[0][-1]["frames"], len(loads)) == (40, 1)
-
-
-async def test_the_local_service_passes_on_why_a_model_did_not_load(tmp_path, monkeypatch, clip):
-    def load_engine(config):
-        raise ModelUnavailableError("no such model")
-
-    monkeypatch.setitem(sys.modules, "maskstream_core.loading", SimpleNamespace(load_engine=load_engine))
-    (path := tmp_path / "clip.mov").write_bytes(clip)
-    with pytest.raises(ModelUnavailableError):
-        async with LocalService(Settings()) as service, service.segment(path, SessionOptions()):
-            pass

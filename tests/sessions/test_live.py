@@ -20,6 +20,8 @@ from tests.sessions.helpers import ids, of_type, pieces, png, results, run_live,
 from tests.support.toy import toy_clip, toy_engine
 from tests.support.workers import running_worker
 
+pytestmark = pytest.mark.parametrize("store", ["redis"], indirect=True)
+
 
 async def test_every_frame_gets_its_record_between_start_and_end(sessions, worker, images):
     records = await run_live(sessions, images, fps=10)

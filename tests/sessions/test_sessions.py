@@ -71,8 +71,7 @@ async def test_a_frame_past_a_limit_is_refused_by_its_name(store, images, limit)
     assert caught.value.details == {"limit": limit}
 
 
-async def test_a_full_service_refuses_new_work_and_finishes_what_it_has(store, settings, images):
-    clip = video(images)
+async def test_a_full_service_refuses_new_work_and_finishes_what_it_has(store, settings, images, clip):
     sessions = Sessions(store, Settings(max_sessions=3, max_queued_bytes=len(clip) + len(png(images[0]))))
     live, file, late = [await sessions.create("", SessionOptions()) for _ in range(3)]
     await live.send_frame(0, png(images[0]))
@@ -111,8 +110,9 @@ async def test_the_wait_for_a_worker_is_bounded_and_the_work_is_kept(store, sett
 
 
 async def test_waiting_in_the_queue_is_not_idleness(store, sessions, settings, images):
-    idle, queued = [await sessions.create("", SessionOptions(retention=1)) for _ in range(2)]
-    await queued.put_video(pieces(video(images[:5])))
+    clip = video(images[:5])
+    idle, queued = [await sessions.create("", SessionOptions(retention=1.5)) for _ in range(2)]
+    await queued.put_video(pieces(clip))
 
     async def is_gone(session):
         return store.read(session.id, []) is None
@@ -121,7 +121,8 @@ async def test_waiting_in_the_queue_is_not_idleness(store, sessions, settings, i
     assert (await queued.status()).expires_at > datetime.now(UTC) + timedelta(hours=23)
     with running_worker(store, toy_engine(), settings):
         assert (await results(queued))[-1]["frames"] == 5
-    assert store.read(queued.id, []) is None or store.read(queued.id, []).ttl <= 1
+    kept = store.read(queued.id, [])
+    assert kept is None or kept.ttl <= 1.5
 
 
 async def test_a_session_with_no_input_ends_without_a_worker(sessions):

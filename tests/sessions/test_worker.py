@@ -31,6 +31,8 @@ from tests.sessions.helpers import (
 from tests.support.toy import toy_engine
 from tests.support.workers import running_worker
 
+pytestmark = pytest.mark.parametrize("store", ["redis"], indirect=True)  # Only there can workers be several.
+
 
 def handovers():
     return metrics.HANDOVERS.collect()[0].samples[0].value

@@ -8,7 +8,8 @@ from maskstream.sessions.handle import View
 from maskstream.sessions.layout import HEADERS, PICTURES, UPLOAD, VIDEO, Header, Intake, Spec
 from maskstream.sessions.store import Change
 from maskstream.settings import MIB
-from maskstream.video import check_raw, decode_still
+from maskstream.video import check_raw, check_still
+from maskstream.video.still import read_picture
 
 # Enough to keep a worker busy across any ordinary hiccup; more would only add lag.
 BACKLOG_FRAMES = 16
@@ -36,7 +37,9 @@ class Arrival:
             raise InputError("A frame's index and time must be finite and not negative.")
         if raw_size:
             check_raw(data, *raw_size, spec.limits)
-        size = raw_size or decode_still(data, index, 0, spec.limits).size
+        else:
+            read_picture(data, spec.limits)
+        size = raw_size or check_still(data, spec.limits)
         return cls(index, time, data, size, raw_size is not None, hashlib.sha256(data).hexdigest()[:32])
 
     def is_repeat(self, view: View) -> bool:

@@ -18,7 +18,7 @@ from maskstream.sessions.store import Change
 from maskstream.worker.draft import Draft
 from maskstream.worker.file import FileRunner
 from maskstream.worker.lease import Lease, LeaseLostError
-from maskstream.worker.live import LiveRunner
+from maskstream.worker.live import TURN_FRAMES, LiveRunner
 from maskstream.worker.runner import Next, Runner
 from maskstream_core.types import StateTooNewError
 
@@ -29,7 +29,7 @@ logger = logging.getLogger(__name__)
 
 MAX_STRIKES = 3
 _REST_AFTER = 1.0  # Seconds without a frame.
-_FILE_TURNS_ALONE = 3  # A file's turns end by the clock, so its bad frame need not fall in the first one again.
+_TURNS_ALONE = TURN_FRAMES  # Enough to come to the bad frame again.
 
 
 class Job:
@@ -52,7 +52,7 @@ class Job:
             return
         self.is_file = lease.intake.kind == "video"
         if takeover or lease.outcome.strikes:
-            self._suspect()
+            self._turns_alone = _TURNS_ALONE
 
     @property
     def needs_solitude(self) -> bool:
@@ -95,7 +95,7 @@ class Job:
         except Exception:
             self._log(logging.ERROR, "Turn failed", exc_info=True)
             self._runner = None
-            self._suspect()
+            self._turns_alone = _TURNS_ALONE
             return "more"
 
     def _work_alone(self) -> Next:
@@ -120,9 +120,6 @@ class Job:
         elif following == "idle" and self.is_due_to_rest and isinstance(self._runner, LiveRunner):
             self.resting = self._runner.rest()
         return following
-
-    def _suspect(self) -> None:
-        self._turns_alone = _FILE_TURNS_ALONE if self.is_file else 1
 
     def _decline(self) -> None:
         self._log(logging.WARNING, "Session needs a newer worker")

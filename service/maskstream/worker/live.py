@@ -1,10 +1,11 @@
-"""A live stream: each frame's record is committed at once, and the state only now and then."""
+"""A live stream: records are committed at once, and the state only now and then."""
 
 from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
 from maskstream import metrics
+from maskstream.options import LAST_INDEX
 from maskstream.sessions.layout import BOOKMARK, HEADERS, PICTURES, RESULTS, STATE, Bookmark, Focus, Header, result_key
 from maskstream.sessions.store import Change, Span
 from maskstream.settings import MIB
@@ -17,7 +18,10 @@ from maskstream_core.types import Output
 if TYPE_CHECKING:
     from maskstream_core.engine import Engine
 
-# A takeover replays at most this much.
+TURN_FRAMES = 4
+"""Frames that are already waiting share a commit, unless they are large or one of them is under suspicion."""
+
+# The state is saved once a takeover would have this much to replay.
 REPLAY_FRAMES = 12
 REPLAY_BYTES = 4 * MIB
 
@@ -34,26 +38,20 @@ class LiveRunner(Runner):
         self._visible: set[int] = set()
 
     def turn(self) -> Next:
-        """Replay what was committed since the checkpoint, if anything, then go on to the next picture."""
+        """Replay what was committed since the checkpoint, if anything, then go on to the next pictures."""
         lease = self.lease
-        while True:
-            replaying = self._next < lease.outcome.next_index
-            # One read gives the next picture and the headers of the frames that are dropped on the way to it.
-            reach = lease.spec.window if lease.spec.options.latest_only else 1
-            headers, pictures = lease.read(spans=[Span(HEADERS, self._next, reach), Span(PICTURES, self._next)]).spans
-            draft = Draft(lease)
-            if not headers:
-                if not lease.intake.ended:
-                    return "idle"
-                draft.close(self.conclude(draft))
-                return "finished"
-            news = False
-            for index, header in headers:
-                picture = pictures[0][1] if pictures and pictures[0][0] == index else None
-                news |= self._take(index, Header.model_validate_json(header), picture, draft)
-            if not replaying:
-                self._commit(draft, save=news or self._replay_is_long())
-                return "more" if lease.intake.ended or self._next < lease.intake.next_index else "idle"
+        while self._next < lease.outcome.next_index:
+            for frame in self._fetch():
+                if frame[0] < lease.outcome.next_index:
+                    self._take(*frame, Draft(lease))
+        draft, frames = Draft(lease), self._fetch()
+        if frames:
+            news = [self._take(*frame, draft) for frame in frames]
+            self._commit(draft, save=any(news) or self._replay_is_long())
+        elif lease.intake.ended:
+            draft.close(self.conclude(draft))
+            return "finished"
+        return "more" if lease.intake.ended or self._next < lease.intake.next_index else "idle"
 
     def checkpoint(self) -> None:
         if self._saved < self._next:
@@ -63,6 +61,20 @@ class LiveRunner(Runner):
         """After an idle turn: free the pictures and let the session expire. False if input has arrived since."""
         self.checkpoint()
         return self.lease.apply_unless_input(Change(queued=0, ttl=self.lease.spec.ttl("idle")))
+
+    def _fetch(self) -> list[tuple[int, Header, bytes | None]]:
+        """The next few pictures that are waiting, and the frames dropped on the way to them, in one read."""
+        lease = self.lease
+        is_light = lease.intake.received < lease.intake.next_index * REPLAY_BYTES // TURN_FRAMES
+        most = TURN_FRAMES if is_light and not lease.outcome.strikes else 1
+        spans = [Span(HEADERS, self._next, lease.spec.window), Span(PICTURES, self._next, most)]
+        headers, found = lease.read(spans=spans).spans
+        last, pictures = found[-1][0] if len(found) == most else LAST_INDEX, dict(found)
+        return [
+            (index, Header.model_validate_json(header), pictures.get(index))
+            for index, header in headers
+            if index <= last
+        ]
 
     def _take(self, index: int, header: Header, picture: bytes | None, draft: Draft) -> bool:
         """Returns whether an id appeared or ended.
