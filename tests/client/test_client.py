@@ -148,6 +148,8 @@ def test_a_named_stream_of_a_file_goes_on_where_it_stopped(client, tmp_path):
         stream.stop()
     assert len(frames) < 60
     assert frames + list(client.stream(tmp_path, name="door")) == list(client.stream(tmp_path))
+    with pytest.raises(errors.SessionEndedError, match="name stays taken"):
+        list(client.stream(map(sway, range(1000)), name="door"))
 
 
 def test_a_lost_camera_is_reopened_in_the_same_session(service):
@@ -205,3 +207,29 @@ def test_supervision_draws_a_frame_and_an_empty_one(client, video):
     assert (supervision.MaskAnnotator().annotate(blank.copy(), detections).any(2) == detections.mask.any(0)).all()
     nothing = to_detections(FrameRecord(index=0, time=0, objects=[]))
     assert not supervision.MaskAnnotator().annotate(blank, nothing).any()
+
+
+def test_threads_that_start_together_in_a_new_process_share_a_client(service, video):
+    program = """if True:
+        import sys, threading
+        from concurrent.futures import ThreadPoolExecutor
+        from maskstream import Client
+
+        client, together = Client(grpc=sys.argv[1]), threading.Barrier(4)
+
+        def count(_):
+            together.wait()
+            return len(list(client.stream(sys.argv[2])))
+
+        assert list(ThreadPoolExecutor(4).map(count, range(4))) == [12] * 4
+    """
+    done = subprocess.run([sys.executable, "-c", program, service.grpc, video], capture_output=True, text=True)
+    assert (done.returncode, done.stderr) == (0, "")
+
+
+def test_calls_that_finish_are_not_counted_as_cancelled(cluster, video):
+    service = cluster.serve()
+    client = Client(service.url, grpc=service.grpc)
+    assert len([*client.segment(video), *client.stream(video), *client.stream(video, name="named")]) == 36
+    wait_for(lambda: service.output().count('"Track"') == 2)
+    assert "cancelled" not in service.output()

@@ -12,15 +12,17 @@ import yaml
 from skimage import data
 
 from maskstream import Client, MaskstreamError
-from tests.client.clips import sway
+from tests.client.clips import IMAGES
 from tests.deploy.containers import Host, from_chart
 from tests.deploy.manifests import CHART, ROOT, compose, pod, render
 from tests.support.processes import Process, free_port, wait_for
 from tests.video.kinds import still
 
+PICTURES = [still(image) for image in IMAGES]
+
 
 def picture(index):
-    return still(sway(index))
+    return PICTURES[index % len(PICTURES)]
 
 
 class Release:
@@ -101,8 +103,8 @@ def test_replacing_every_worker_under_live_streams_loses_no_frame_and_no_id(rele
             all_move_on()
         finally:
             finished.set()
-    for stream in streams:
-        stream.result()
+            for stream in streams:
+                stream.result()
 
     undisturbed = list(release.client.stream(map(picture, range(max(map(len, received))))))
     assert {item.id for frame in undisturbed for item in frame.objects} == {1, 2}
@@ -118,7 +120,7 @@ def test_replacing_every_worker_under_live_streams_loses_no_frame_and_no_id(rele
 
 
 def test_prometheus_loads_the_rules_and_every_query_names_exported_metrics(release, tmp_path):
-    list(release.client.stream(map(sway, range(10))))
+    list(release.client.stream(map(picture, range(10))))
     rules = yaml.safe_load((CHART / "files/alerts.yml").read_text())["groups"][0]["rules"]
     panels = json.loads((CHART / "files/dashboard.json").read_text())["panels"]
     queries = [item["expr"] for item in rules + [target for panel in panels for target in panel["targets"]]]

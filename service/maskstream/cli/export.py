@@ -34,7 +34,7 @@ def export(
 
     [target] = choose_targets([video or records], output, format)
     protect([records, video or records], [target])
-    write(_read(records), target, video, ids=None if ids is None else _read_ids(ids), overwrite=overwrite)
+    write(read_saved(records), target, video, ids=None if ids is None else _read_ids(ids), overwrite=overwrite)
     if target.path:
         console.print(f"Wrote {target.path}")
 
@@ -46,7 +46,7 @@ def _read_ids(text: str) -> set[int]:
     return set(map(int, numbers))
 
 
-def _read(path: Path) -> Iterator["Record"]:
+def read_saved(path: Path) -> Iterator["Record"]:
     from pydantic import ValidationError
 
     from maskstream.client.results import read_record

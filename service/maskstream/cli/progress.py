@@ -1,6 +1,7 @@
 """Showing how the work goes while its records pass by."""
 
 import sys
+import time
 from collections.abc import Generator, Iterable
 
 from rich.progress import (
@@ -19,6 +20,8 @@ from maskstream.client.blocking import Stream
 from maskstream.records import DroppedRecord, EndRecord, FrameRecord, ProgressRecord, Record
 
 STAGES = {"track": "tracking", "select": "choosing", "render": "drawing masks"}
+REPORT_SECONDS = 10
+"""How often a stream's lag is printed where it cannot be kept on one line."""
 
 
 def with_progress(records: Iterable[Record], name: str, target: Target) -> Generator[Record, None, None]:
@@ -46,11 +49,16 @@ def with_lag(stream: Stream, target: Target) -> Generator[Record, None, None]:
         return f"{frames} frames, {dropped} dropped{unsent}, lag {stream.lag:.2f} s"
 
     with _display(target) as display:
-        task = display.add_task("connecting", total=None)
+        task, last_shown = display.add_task("connecting", total=None), time.monotonic()
         for record in stream.records():
+            if isinstance(record, FrameRecord | DroppedRecord) and record.index and not frames + dropped:
+                console.print(f"Resumed at frame {record.index}.")
             frames += isinstance(record, FrameRecord)
             dropped += isinstance(record, DroppedRecord)
             display.update(task, description=summary())
+            if display.disable and time.monotonic() > last_shown + REPORT_SECONDS:
+                console.print(summary())
+                last_shown = time.monotonic()
             if isinstance(record, EndRecord):
                 _close(record, summary())
             yield record

@@ -9,7 +9,7 @@ from maskstream.errors import InputError
 from maskstream.exports import FORMATS, FormatName
 
 # Where formats share a suffix, it suggests the first.
-SUGGESTED: dict[str, FormatName] = {".jsonl": "ndjson"} | {FORMATS[name].suffix: name for name in reversed(FORMATS)}
+SUGGESTED: dict[str, FormatName] = {FORMATS[name].suffix: name for name in reversed(FORMATS)} | {".jsonl": "ndjson"}
 
 
 @dataclass(frozen=True)

@@ -9,7 +9,14 @@ import grpc
 from maskstream.client.outbox import Outbox
 from maskstream.client.results import Cursor
 from maskstream.client.service import Attempts, Service, unreachable
-from maskstream.errors import FrameConflictError, LimitError, MaskstreamError, UnavailableError, error_from
+from maskstream.errors import (
+    FrameConflictError,
+    LimitError,
+    MaskstreamError,
+    SessionEndedError,
+    UnavailableError,
+    error_from,
+)
 from maskstream.options import SessionOptions
 from maskstream.records import DroppedRecord, EndRecord, ErrorRecord, FrameRecord, Record, StartRecord
 from maskstream.rpc.messages import options_message, to_record
@@ -76,6 +83,8 @@ class Connection:
                         elif record := to_record(response):
                             self._receive(record)
                             if isinstance(record, EndRecord):
+                                # Hanging up before the status would count as a cancelled call.
+                                await call.code()
                                 return
                         self._restart_deadline()
                 finally:
@@ -105,6 +114,8 @@ class Connection:
     def _receive(self, record: Record) -> None:
         if isinstance(record, ErrorRecord):
             raise error_from(record.code, record.message)
+        if isinstance(record, EndRecord) and not self.ended:
+            raise SessionEndedError("The session has ended. Its name stays taken until it is deleted or expires.")
         if self._cursor.advance(record):
             if isinstance(record, FrameRecord | DroppedRecord):
                 self.lag = self.outbox.answer(record.index)

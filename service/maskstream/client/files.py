@@ -40,8 +40,8 @@ class _FileSession:
         self._path: str | None = None
 
     async def run(self, file: Path, size: int, options: SessionOptions) -> AsyncGenerator[Record, None]:
-        cursor = Cursor()
-        while True:
+        cursor, ended = Cursor(), False
+        while not ended:
             following = False
             try:
                 await self._upload(file, size, options)
@@ -52,9 +52,9 @@ class _FileSession:
                         if cursor.advance(record):
                             self._attempts.succeeded()
                             yield record
-                        if isinstance(record, EndRecord):
-                            return
-                raise unreachable(self._attempts.address, "the results stopped early")
+                        ended = isinstance(record, EndRecord)
+                if not ended:
+                    raise unreachable(self._attempts.address, "the results stopped early")
             except UnavailableError as error:
                 # A service that has just answered, and then has nothing to say, is only busy with other files.
                 if following and isinstance(error.__cause__, httpx.ReadTimeout):

@@ -51,6 +51,7 @@ class AsyncSession:
         try:
             if self.options.name is None:
                 self.send_end()
+            if self._connection.ended:
                 await asyncio.wait([self._task], timeout=CLOSING_SECONDS)
         finally:
             self._task.cancel()

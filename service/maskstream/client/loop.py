@@ -11,6 +11,9 @@ from typing import Any, TypeVar
 Value = TypeVar("Value")
 THREAD_NAME = "maskstream-client"
 
+# `cache` alone would make a loop for each of several threads that start together. A signal handler may re-enter.
+_starting = threading.RLock()
+
 
 @cache
 def _loop(_process: int) -> asyncio.AbstractEventLoop:
@@ -21,7 +24,9 @@ def _loop(_process: int) -> asyncio.AbstractEventLoop:
 
 
 def wait(coroutine: Coroutine[Any, Any, Value]) -> Value:
-    future = asyncio.run_coroutine_threadsafe(coroutine, _loop(os.getpid()))
+    with _starting:
+        loop = _loop(os.getpid())
+    future = asyncio.run_coroutine_threadsafe(coroutine, loop)
     try:
         return future.result()
     finally:

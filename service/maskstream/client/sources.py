@@ -3,9 +3,9 @@
 import asyncio
 import threading
 import time
-from collections.abc import AsyncGenerator, AsyncIterable, Generator, Iterable, Iterator
+from collections.abc import AsyncGenerator, AsyncIterable, Iterable, Iterator
 from concurrent.futures import Future
-from contextlib import aclosing, closing
+from contextlib import aclosing
 from itertools import islice
 from pathlib import Path
 from queue import SimpleQueue
@@ -58,19 +58,18 @@ def _file(path: str, first_index: int, *, paced: bool) -> Iterator[Item]:
         yield frame.image, frame.time
 
 
-def _feed(source: str, last_time: float, patience: float) -> Generator[Item, None, None]:
+def _feed(source: str, last_time: float, patience: float) -> Iterator[Item]:
     """A camera or URL, reopened when it is lost. Its times run on across the gap, so that tracks age through it."""
     attempts = Attempts([source], patience)
     last_seen = offset = None
     while True:
         try:
-            with closing(live_frames(source)) as frames:
-                for frame in frames:
-                    if offset is None:
-                        offset = last_time + (time.monotonic() - last_seen if last_seen else 0) - frame.time
-                    attempts.succeeded()
-                    last_seen, last_time = time.monotonic(), round(offset + frame.time, 6)
-                    yield frame.image, last_time
+            for frame in live_frames(source):
+                if offset is None:
+                    offset = last_time + (time.monotonic() - last_seen if last_seen else 0) - frame.time
+                attempts.succeeded()
+                last_seen, last_time = time.monotonic(), round(offset + frame.time, 6)
+                yield frame.image, last_time
             return
         except InvalidVideoError as error:
             offset = None
@@ -91,7 +90,8 @@ async def _in_thread(frames: Iterator[Encoded]) -> AsyncGenerator[Encoded, None]
     threading.Thread(target=read, name="maskstream-source", daemon=True).start()
     try:
         while True:
-            wanted.put(future := Future())
+            future: Future[Encoded | None] = Future()
+            wanted.put(future)
             if (frame := await asyncio.wrap_future(future)) is None:
                 return
             yield frame
