@@ -1,0 +1,121 @@
+"""Measuring how each track fits a sentence's words, by its looks and by the name of its class."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import lru_cache
+from pathlib import Path
+
+import numpy as np
+import torch
+
+from maskstream_core.interfaces import Appearance, Tracks
+from maskstream_core.mtcm.language import Language, Reading
+from maskstream_core.mtcm.text import TextEncoder
+from maskstream_core.mtcm.tokens import Agreement
+from maskstream_core.weights import load_weights, save_weights
+
+VOCABULARY_FILE = "vocabulary.safetensors"
+
+_UNNAMED = "object"
+_RIVALS = 3
+"""How many of the common nouns that best fit a track are averaged."""
+
+
+def _captions(phrases: Sequence[str]) -> list[str]:
+    """SigLIP learned from captions, and reads a bare noun less well."""
+    return [f"a photo of a {phrase}" for phrase in phrases]
+
+
+@dataclass(frozen=True)
+class Vocabulary:
+    """Words embedded ahead of time, since doing so takes half a minute."""
+
+    classes: Sequence[str]
+    """The class that each of `names` belongs to."""
+    names: np.ndarray
+    """What things of each class are called, in the text encoder's space."""
+    nouns: Sequence[str]
+    """Common things and scenery."""
+    meanings: np.ndarray
+    """`nouns` in the appearance model's space."""
+
+    @classmethod
+    def embed(
+        cls, names: Mapping[str, Sequence[str]], nouns: Sequence[str], encoder: TextEncoder, appearance: Appearance
+    ) -> "Vocabulary":
+        classes = [label for label, own in names.items() for _ in own]
+        embedded = np.concatenate([encoder.names(own).numpy() for own in names.values()])
+        return cls(classes, embedded, nouns, appearance.meanings(_captions(nouns)))
+
+    def save(self, folder: Path) -> None:
+        tensors = {"names": torch.from_numpy(self.names).half(), "meanings": torch.from_numpy(self.meanings).half()}
+        save_weights(folder / VOCABULARY_FILE, "vocabulary", tensors, {"classes": self.classes, "nouns": self.nouns})
+
+    @classmethod
+    def load(cls, folder: Path, appearance: Appearance) -> "Vocabulary":
+        """The nouns are embedded anew if `appearance` is not the model that embedded them."""
+        tensors, words = load_weights(folder / VOCABULARY_FILE, "vocabulary")
+        meanings = tensors["meanings"].float().numpy()
+        (probe,) = appearance.meanings(_captions(words["nouns"][:1]))
+        if probe.shape != meanings[0].shape or probe @ meanings[0] < 0.9:
+            meanings = appearance.meanings(_captions(words["nouns"]))
+        return cls(words["classes"], tensors["names"].float().numpy(), words["nouns"], meanings)
+
+
+@dataclass(frozen=True)
+class Question:
+    """A sentence, ready to be put to any tracks."""
+
+    reading: Reading
+    meanings: np.ndarray
+    """In the appearance model's space: the phrase, the sentence, each subject, and the landmark if there is one."""
+    names: np.ndarray
+    """In the text encoder's space: each subject, and the landmark if there is one."""
+    likeness: np.ndarray
+    """Of each of those to each name in the vocabulary."""
+
+
+class Matcher:
+    def __init__(self, language: Language, vocabulary: Vocabulary, appearance: Appearance) -> None:
+        self.language, self.vocabulary, self.appearance = language, vocabulary, appearance
+        self.classes = np.array(vocabulary.classes)
+        self.question = lru_cache(1024)(self._question)
+        self._class = lru_cache(4096)(self._describe_class)
+
+    def agreement(self, tracks: Tracks, question: Question) -> Agreement:
+        count = len(question.reading.subjects)
+        cosines = question.meanings @ tracks.looks.T
+        rival = np.partition(tracks.looks @ self.vocabulary.meanings.T, -_RIVALS)[:, -_RIVALS:].mean(1)
+        by_class = {label: self._likeness(question, label) for label in set(tracks.labels)}
+        likeness = np.stack([by_class[label] for label in tracks.labels], 1)
+        return Agreement(
+            subject=cosines[2 : 2 + count].max(0),
+            phrase=cosines[0],
+            sentence=cosines[1],
+            landmark=cosines[2 + count :].max(0, initial=-1) * (rival != 0),
+            rival=rival,
+            subject_class=likeness[:count].max(0),
+            landmark_class=likeness[count:].max(0, initial=0),
+            unnamed=np.array(tracks.labels) == _UNNAMED,
+            known=max(question.likeness[:count].max(), likeness[:count].max()),
+            anything=question.reading.cues["anything"],
+        )
+
+    def _question(self, sentence: str) -> Question | None:
+        reading = self.language.read(sentence)
+        if reading is None:
+            return None
+        nouns = [*reading.subjects, *filter(None, [reading.landmark])]
+        phrase, *captions = _captions([reading.phrase, *nouns])
+        meanings = self.appearance.meanings([phrase, f"a photo of {reading.sentence}", *captions])
+        names = self.language.encoder.names(nouns).numpy()
+        return Question(reading, meanings, names, names @ self.vocabulary.names.T)
+
+    def _likeness(self, question: Question, label: str) -> np.ndarray:
+        """A class that the vocabulary lacks, as a user's own segmenter may have, is known by its label alone."""
+        own_name, other_names = self._class(label)
+        likeness = np.maximum(question.names @ own_name, question.likeness[:, other_names].max(1, initial=0))
+        return likeness * (label != _UNNAMED)
+
+    def _describe_class(self, label: str) -> tuple[np.ndarray, np.ndarray]:
+        return self.language.encoder.names([label])[0].numpy(), np.flatnonzero(self.classes == label)

@@ -1,0 +1,1 @@
+"""Generated sentences and simulated scenes, from which the shipped weights learn."""

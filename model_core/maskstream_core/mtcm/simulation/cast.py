@@ -1,0 +1,138 @@
+"""Choosing who of a world is in a scene, and whom the sentence means."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from maskstream_core.mtcm.simulation.truth import EVENTS, MOVEMENTS, PLACES, RELATIONS, SCALES, Cues, Facts
+from maskstream_core.mtcm.simulation.world import OBJECTS, World, simulate_world
+
+_ATTEMPTS = 6
+_CONDITIONS = frozenset(MOVEMENTS + EVENTS + RELATIONS)
+_LOOSE = frozenset({"active", "resting"})
+"""People say "running" or "standing" to describe, more than to tell apart."""
+
+
+@dataclass
+class Cast:
+    """Arrays with one value for each object of the world."""
+
+    world: World
+    facts: Facts
+    on_stage: np.ndarray
+    same_class: np.ndarray
+    """Of the subject's class, as every person is for "the woman in red"."""
+    same_noun: np.ndarray
+    """Also a woman."""
+    same_details: np.ndarray
+    """Also in red."""
+    landmark: np.ndarray
+    outside: bool
+    """Whether the detector has no class for the subject."""
+    targets: np.ndarray = field(init=False)
+    """The answer to the sentence that the scene was made for."""
+
+    def answer(self, cues: Cues, random: np.random.Generator) -> np.ndarray:
+        """1 for each object that a sentence means, 0 for the rest, and NaN where people would disagree."""
+        degrees = self.facts.degrees(cues & _CONDITIONS, "not" in cues, np.flatnonzero(self.same_class))
+        sizes, fits = self.facts.size, self.same_noun & self.same_details & ~self.landmark
+        if ("several" in cues or tells_apart(cues)) and not cues & {"small", "far"}:
+            # Specks in the distance are not meant while there are figures in plain view.
+            fits = fits & (sizes > min(0.06, 0.5 * (sizes * self.same_class).max()))
+        return _targets(self.facts, cues, degrees * fits, random)
+
+
+def tells_apart(cues: Cues) -> bool:
+    """Whether a sentence picks among several of a kind by their own movement or place."""
+    return bool(cues & {*MOVEMENTS, *EVENTS, *PLACES, *SCALES} - _LOOSE) and not cues & set(RELATIONS)
+
+
+def cast_scene(cues: Cues, random: np.random.Generator) -> Cast:
+    several, related = "several" in cues, bool(cues & set(RELATIONS))
+    # A lone subject is often meant even though what is said of it cannot be seen to hold.
+    if random.random() < (0.03 if several else 0.4 if cues & _LOOSE else 0.15 if related else 0.05):
+        cues -= _CONDITIONS
+    conditions = cues & _CONDITIONS - {"alone", "together"}
+    facts, degrees, seen = _world_where(conditions, "not" in cues, related, random)
+
+    # The first is sure to fit the sentence. One that is merely described is mostly what catches the eye; if it is
+    # some small thing, there is no larger one of its kind.
+    crowd, minor = several or tells_apart(cues), random.random() < 0.2
+    appeal = (
+        (0.5 if crowd or minor else 3) * np.log(facts.prominence) + random.gumbel(size=OBJECTS) + 99 * (degrees >= 1)
+    )
+    seen = np.roll(seen, -appeal[seen].argmax()) if len(seen) else seen
+    if crowd:
+        count = random.geometric(0.19) + several
+    else:
+        count = random.geometric(0.55) + random.integers(16) * (random.random() < 0.35)
+    if minor and not crowd:
+        larger = facts.prominence[seen] > 1.3 * facts.prominence[seen[:1]]
+        seen, count = np.r_[seen[~larger][:count], seen[larger]], min(count, np.count_nonzero(~larger))
+    if absent := random.random() < (0.08 if conditions else 0.2) and "anything" not in cues:
+        count = 0
+    peers, rest = seen[:count], seen[count:]
+    rest = rest[np.argsort(-facts.prominence[rest])] if random.random() < 0.6 else rest
+    others = rest[: 0 if "anything" in cues else random.geometric(0.13 if absent else 0.35) - (not absent)]
+    if conditions and random.random() < (0.12 if several else 0.01 if related or cues & _LOOSE else 0.06):
+        peers = peers[degrees[peers] <= 0]
+
+    same_class, first, landmark = _among(peers), _among(peers[:1]), _among(np.zeros(int(related), int))
+    same_noun = same_class & (first | (random.random(OBJECTS) < (0.5 if "narrow" in cues else 1)))
+    alike = 1 if "described" not in cues else 0.4 if several else 0.1
+    same_details = same_class & (first & (random.random() > 0.03) | (random.random(OBJECTS) < alike))
+    if not absent and ("except" in cues or random.random() < 0.25):
+        same_class, same_noun = same_class | landmark, same_noun | landmark & (random.random() < 0.5)
+    found = landmark & (random.random() < (0.95 if "except" in cues else 0.8))
+    on_stage = (_among(peers) | _among(others) | found) & facts.world.visible.any(0)
+    outside = random.random() < (0.4 if absent else 0.2) and "narrow" not in cues
+    cast = Cast(facts.world, facts, on_stage, same_class, same_noun, same_details, landmark, outside)
+    cast.targets = cast.answer(cues, random)
+    return cast
+
+
+def _world_where(
+    conditions: Cues, negated: bool, related: bool, random: np.random.Generator
+) -> tuple[Facts, np.ndarray, np.ndarray]:
+    """A world, how far each object meets the conditions, and the objects in view. Mostly one of them does."""
+    for _ in range(_ATTEMPTS):
+        facts = Facts(simulate_world(random, related), random)
+        seen = np.flatnonzero(facts.world.visible.any(0) & (np.arange(OBJECTS) >= related))
+        degrees = facts.degrees(conditions, negated, seen)
+        if (degrees[seen] >= 1).any():
+            break
+    return facts, degrees, random.permutation(seen)
+
+
+def _among(members: np.ndarray) -> np.ndarray:
+    return np.bincount(members, minlength=OBJECTS) > 0
+
+
+def _targets(facts: Facts, cues: Cues, degrees: np.ndarray, random: np.random.Generator) -> np.ndarray:
+    """Narrow down those that meet the conditions, by what the sentence compares and by its number."""
+    sure, scale = degrees >= 1, facts.scale(cues)
+    targets = np.where(sure, 1.0, np.where(degrees > 0, np.nan, 0.0))
+    if not sure.any() or ("several" in cues and scale is None):
+        return targets
+    if scale is not None and "several" in cues:
+        # "On the left" is a half of the frame; "small" is a half of those present.
+        middle = 0 if cues & set(PLACES) - {"near", "far"} else (scale[sure].max() + scale[sure].min()) / 2
+        return np.where(scale > middle + 1, targets, np.where((scale < middle - 1) | (degrees <= 0), 0.0, np.nan))
+    if scale is not None:
+        # Nobody counts a glimpse, or a speck in the distance, as the one on the left.
+        notable = facts.world.visible.mean(0) > 0.3 * facts.world.visible.mean(0)[sure].max()
+        notable &= facts.size > (0 if cues & {"small", "far"} else 0.3) * facts.size[sure].max()
+        ranked = np.flatnonzero(sure & (notable | bool(cues & set(EVENTS)) | ~(sure & notable).any()))
+        ranked = ranked[np.argsort(-scale[ranked])]
+        winner = ranked[min(int("second" in cues), len(ranked) - 1)]
+        targets = np.where((degrees > 0) & (np.abs(scale - scale[winner]) < 0.6), np.nan, 0.0)
+    else:
+        # Of several that fit a sentence about one, the one that catches the eye is meant.
+        appeal = 3 * np.log(facts.prominence) + random.gumbel(size=OBJECTS)
+        if cues & set(RELATIONS) and "not" not in cues:
+            appeal -= 5 * np.log(facts.distance + 0.5)
+        winner = np.where(sure, appeal, -np.inf).argmax()
+        exact = cues & {*MOVEMENTS, *EVENTS} - _LOOSE
+        targets = np.where((degrees > 0) & bool(exact), np.nan, 0.0)
+    targets[winner] = 1
+    return targets

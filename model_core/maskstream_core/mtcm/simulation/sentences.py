@@ -1,0 +1,214 @@
+"""Sentences of varied wording, each word tagged with what it is there for."""
+
+import random
+import re
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from maskstream_core.mtcm.reader import CUES, TAGS, Role
+from maskstream_core.mtcm.simulation import lexicon
+from maskstream_core.mtcm.simulation.lexicon import AFTER, BEFORE, CLASS_NAMES, HELD_OUT, OTHER_NAMES, RULES
+from maskstream_core.mtcm.simulation.truth import EVENTS, MOVEMENTS, NEGATABLE, PLACES, RELATIONS, SCALES
+
+_COMMON = ("car", "dog", "bicycle", "horse", "bird", "cat", "motorcycle", "truck", "boat", "cow")
+_HOW_OFTEN = {"leftward": 3, "rightward": 3, "still": 3, "enters": 3, "leaves": 3, "active": 4, "left": 3, "right": 3}
+_HOW_OFTEN |= {"with": 6, "above": 3, "follows": 2, "beside": 2, "resting": 2}
+
+
+class Word(NamedTuple):
+    text: str
+    role: Role = Role.OTHER
+    cues: tuple[str, ...] = ()
+
+
+Sentence = list[Word]
+
+
+def tags_of(sentence: Sentence) -> np.ndarray:
+    """(L, TAGS): what a perfect reader would say."""
+    tags = np.zeros((len(sentence), TAGS), np.float32)
+    for row, word in zip(tags, sentence, strict=True):
+        row[[word.role, *(len(Role) + CUES.index(cue) for cue in word.cues)]] = 1
+    return tags
+
+
+def _tagged(text: str, role: Role = Role.OTHER, cues: Iterable[str] = ()) -> Sentence:
+    return [Word(word, role, tuple(cues)) for word in text.split()]
+
+
+class Writer:
+    """With `held_out`, it uses the wordings that are kept out of training, for every cue that has some."""
+
+    def __init__(self, seed: int, held_out: bool = False) -> None:
+        self.random = random.Random(seed)
+        self.before, self.after = ({}, AFTER | HELD_OUT) if held_out else (BEFORE, AFTER)
+
+    def sentence(self) -> Sentence:
+        cues = self._cues()
+        several = self._chance(0.42 if cues & {*MOVEMENTS, *EVENTS} else 0.15) and not cues & {"first", "last"}
+        several = several or "except" in cues
+        before, after = self._conditions(cues, several)
+        if self._chance(0.22):
+            after.insert(0, self._clause("{detail}", several, Role.DETAIL))
+        for rule, chance in (("{unseen}", 0.12 if cues else 0.45), ("{place}", 0.1 if cues else 0.3)):
+            if self._chance(chance):
+                after.insert(self.random.randint(min(len(after), 1), len(after)), self._clause(rule, several))
+        words = self._subject(before, several, plain=not cues)
+        for number, clause in enumerate(after):
+            joins = number and clause[0].text.endswith("ing") and self._chance(0.3)
+            words += _tagged(self._expand("(and/and/while)") if joins else "") + clause
+        if self._chance(0.12):
+            words = _tagged(self._expand("{courtesy}"), Role.COURTESY) + words
+        if self._chance(0.03):
+            words += _tagged(self._expand("{thanks}"), Role.COURTESY)
+        return self._with_an(words)
+
+    def _cues(self) -> set[str]:
+        groups = [(), (MOVEMENTS + EVENTS,), (PLACES + SCALES,), (RELATIONS,)]
+        groups += [(MOVEMENTS, PLACES), (RELATIONS, PLACES), (RELATIONS, MOVEMENTS), (EVENTS, ("first", "last"))]
+        groups += [(("left", "right"), ("top", "bottom", "second")), (("leftward", "rightward"), EVENTS)]
+        chosen = self.random.choices(groups, [20, 30, 17, 17, 3, 2, 3, 5, 2, 1])[0]
+        cues = {self.random.choices(group, [_HOW_OFTEN.get(cue, 1) for cue in group])[0] for group in chosen}
+        if len(cues) == 1 and cues <= set(NEGATABLE) and self._chance(0.35 if "moves" in cues else 0.1):
+            cues.add("not")
+        return cues
+
+    def _conditions(self, cues: set[str], several: bool) -> tuple[Sentence, list[Sentence]]:
+        """The words for the cues: those that go before the noun, and the clauses after it."""
+        order, event = cues & {"first", "last"}, cues & set(EVENTS)
+        if order and event:
+            (rank,), (happening,) = order, event
+            wording = self.random.choice([choice for choice in self.after[happening] if choice[0] in "~{("])
+            wording = wording.replace("{later}", "")
+            if self._chance(0.65):
+                clause = self._clause(wording, False, cues=event, lead=("to", "base") if self._chance(0.6) else None)
+                return _tagged(rank, cues=order), [clause]
+            when = {"first": "(first/first/earliest/before the others)", "last": "(last/last/latest/after the others)"}
+            return [], [self._clause(wording, False, cues=event) + _tagged(self._expand(when[rank]), cues=order)]
+        if sides := cues & {"left", "right"}:
+            (side,) = sides
+            if "second" in cues:
+                return _tagged("second", cues=["second"]), [_tagged(self._expand(f"from (the/) {side}"), cues=sides)]
+            if heights := cues & {"top", "bottom"}:
+                height = self._expand("(top/upper)" if "top" in cues else "(bottom/lower)")
+                corner = _tagged(height, cues=heights) + _tagged(side, cues=sides)
+                if self._chance(0.3):
+                    return corner, []
+                return [], [_tagged(self._expand("(in/at/on) the")) + corner + _tagged(self._expand("(corner/)"))]
+        before, after = [], []
+        for cue in self.random.sample(sorted(cues - {"not"}), len(cues - {"not"})):
+            adjective = 0.8 if cue in ("large", "small") else 0.35 if cue in PLACES + SCALES else 0.12
+            if cue in self.before and "not" not in cues and self._chance(adjective):
+                before += _tagged(self._expand(self.random.choice(self.before[cue])), cues=[cue])
+            else:
+                after.append(self._clause(self.random.choice(self.after[cue]), several, cues={cue} | cues & {"not"}))
+        return before, after
+
+    def _clause(
+        self,
+        wording: str,
+        several: bool,
+        role: Role = Role.OTHER,
+        cues: Iterable[str] = (),
+        lead: tuple[str, str] | None = None,
+    ) -> Sentence:
+        text, cues = self._expand(wording), sorted(cues)
+        opening, form = lead or self._lead(text, several, "not" in cues)
+        text = re.sub(r"~(\w+)", lambda verb: lexicon.conjugated(verb[1], form), text)
+        words = _tagged(self._expand(opening), cues=["not"] if "not" in cues else [])
+        for word in text.split():
+            words += self._landmark(word[1:]) if word[0] == "@" else [Word(word, role, tuple(cues))]
+        return words
+
+    def _lead(self, text: str, several: bool, negated: bool) -> tuple[str, str]:
+        """The words that tie a clause to its noun, and the form that its verbs then take."""
+        be, do, present = ("are", "do", "base") if several else ("is", "does", "s")
+        who = "(that/that/who/who/which)"
+        if text.startswith(("that", "which", "who", "@", "of ")):
+            return "not" if negated else "", "ing"
+        if negated:
+            leads = [(f"(not/not/{who} {be} not/{who} {be}n't)", "ing")]
+            finite = [(f"{who} ({do} not/{do}n't/did not/didn't)", "base"), (f"{who} never", present)]
+        else:
+            leads = [("", "ing")] * (6 if "~" in text else 14) + [(f"({who} {be}/{who} {be}/{be}/{who} was)", "ing")]
+            finite = [(who, present), (f"({who}/)", present), (who, "past")]
+        return self.random.choice(leads + finite * text.startswith("~"))
+
+    def _subject(self, before: Sentence, several: bool, plain: bool) -> Sentence:
+        number = ["several"] if several else []
+        if not plain and not before and self._chance(0.1):
+            anybody = (
+                "(everyone/everybody/anyone/anybody/whoever is/those/who is/who are)"
+                if several
+                else "(someone/somebody/someone/somebody/who is)"
+            )
+            anything = "(everything/anything/whatever is/all)" if several else "(something/what is)"
+            pronouns, cues = (anybody, number) if self._chance(0.55) else (anything, [*number, "anything"])
+            pronoun, _, verb = self._expand(pronouns).partition(" ")
+            return _tagged(pronoun, Role.SUBJECT, cues) + _tagged(verb)
+        noun, cues = self._noun(), number
+        if not plain and self._chance(0.07):
+            noun, cues = self._expand("(object/object/thing/one/one/item)"), [*number, "anything"]
+        elif noun in lexicon.NARROW:
+            cues = [*number, "narrow"]
+        qualities = self._qualities(0.45 if plain else 0.2)
+        if several and self._chance(0.12):
+            return _tagged(self._expand("(every/each/any)")) + before + qualities + _tagged(noun, Role.SUBJECT, cues)
+        head = _tagged(lexicon.plural(noun) if several else noun, Role.SUBJECT, cues)
+        many = "(the/the/the/the/////all/all the/all of the/two/the two/three/both/some/a group of/a pair of/several)"
+        one = "(the/the/the/the/the/the/a/a/a/a/a///this/that)" if self._chance(0.98) else "a (slice/piece/kind) of"
+        article = _tagged(self._expand(many if several else one))
+        if before and not several and self._chance(0.08):
+            group = _tagged(self._expand("of (the/the two/the three/all the)")) + qualities
+            return _tagged("the") + before + group + _tagged(lexicon.plural(noun), Role.SUBJECT, cues)
+        if plain and self._chance(0.05):
+            return self._landmark("'s") + qualities + head
+        if plain and self._chance(0.05):
+            both = ("both", "several")
+            other = _tagged(self._expand("(the/a/his/)")) + self._qualities(0.2)
+            other += _tagged(self._noun(), Role.SUBJECT, ["several"])
+            return article + qualities + head + _tagged("and", cues=both) + other
+        return article + before + qualities + head
+
+    def _landmark(self, ending: str) -> Sentence:
+        words = _tagged(self._expand("(a/a/a/a/the/the/the/the/his/her/another/the other/)"))
+        words += _tagged(self._expand("({quality}/{quality}/{quality}/big/small)") if self._chance(0.3) else "")
+        noun = self._noun()
+        words += _tagged(lexicon.plural(noun) if not ending and self._chance(0.1) else noun + ending, Role.LANDMARK)
+        return words + _tagged(self._expand("in {worn}") if not ending and self._chance(0.06) else "")
+
+    def _noun(self) -> str:
+        pools: list[Sequence[str]] = [
+            ["person", "person", "person", "man", "man", "woman", "boy", "girl", "pedestrian"],
+            CLASS_NAMES["person"],
+            CLASS_NAMES[self.random.choice(_COMMON)][:2],
+            self.random.choice(list(CLASS_NAMES.values())),
+            self.random.choices(list(OTHER_NAMES.values()), [4, 6, 1, 1])[0],
+            lexicon.RARE_NAMES,
+        ]
+        return self.random.choice(self.random.choices(pools, [24, 12, 14, 18, 14, 18])[0])
+
+    def _qualities(self, chance: float) -> Sentence:
+        count = self._chance(chance) + self._chance(chance / 5)
+        return _tagged(self._expand("{quality} " * count), Role.DETAIL)
+
+    def _expand(self, wording: str) -> str:
+        while True:
+            expanded = re.sub(r"\(([^()]*)\)", lambda choices: self.random.choice(choices[1].split("/")), wording)
+            expanded = re.sub(r"{(\w+)}", lambda rule: self.random.choice(RULES[rule[1]]), expanded)
+            if expanded == wording:
+                return wording.strip()
+            wording = expanded
+
+    def _chance(self, probability: float) -> bool:
+        return self.random.random() < probability
+
+    @staticmethod
+    def _with_an(words: Sentence) -> Sentence:
+        following = [word.text for word in words[1:]] + ["."]
+        return [
+            word._replace(text="an") if word.text == "a" and after[0] in "aeio" else word
+            for word, after in zip(words, following, strict=True)
+        ]

@@ -1,0 +1,58 @@
+"""The frozen text encoder."""
+
+import re
+import threading
+import unicodedata
+from collections.abc import Sequence
+from pathlib import Path
+
+import torch
+from torch import Tensor, nn
+from transformers import AutoModel, AutoTokenizer
+
+_WORD = re.compile(r"[^\W_]+(?:'[^\W_]+)?")
+_BATCH = 64
+
+
+def split_words(sentence: str) -> list[str]:
+    """A sentence without its capitals and punctuation."""
+    return _WORD.findall(unicodedata.normalize("NFKC", sentence).casefold().replace("\u2019", "'"))
+
+
+class TextEncoder:
+    """A BERT-like model that gives one feature for each word."""
+
+    def __init__(self, folder: Path) -> None:
+        self.model = AutoModel.from_pretrained(folder).eval().requires_grad_(False)
+        self.tokenizer = AutoTokenizer.from_pretrained(folder, add_prefix_space=True)
+        self.width: int = self.model.config.hidden_size
+        # The tokenizer changes its own padding settings on each call.
+        self.lock = threading.Lock()
+
+    def words(self, sentences: Sequence[Sequence[str]]) -> list[Tensor]:
+        """(L, width) for each sentence. The layers are averaged: the last has the gist, but little of the grammar."""
+        features = {}
+        by_length = sorted(range(len(sentences)), key=lambda index: len(sentences[index]))
+        for start in range(0, len(sentences), _BATCH):
+            batch = by_length[start : start + _BATCH]
+            layers, pooling = self._encode([sentences[index] for index in batch])
+            for index, words in zip(batch, pooling @ torch.stack(layers).mean(0), strict=True):
+                features[index] = nn.functional.layer_norm(words[: len(sentences[index])], (self.width,))
+        return [features[index] for index in range(len(sentences))]
+
+    def names(self, names: Sequence[str]) -> Tensor:
+        """(len(names), width) unit vectors, close for names that mean the same."""
+        layers, pooling = self._encode([["a", *split_words(name)] for name in names])
+        return nn.functional.normalize((pooling @ layers[-1]).sum(1), dim=-1)
+
+    def _encode(self, sentences: Sequence[Sequence[str]]) -> tuple[tuple[Tensor, ...], Tensor]:
+        """Every layer's (B, pieces, width), and the (B, words, pieces) matrix that averages each word's pieces."""
+        with self.lock:
+            pieces = self.tokenizer(sentences, is_split_into_words=True, padding=True, return_tensors="pt")
+        count, limit = pieces["input_ids"].shape[1], self.model.config.max_position_embeddings
+        if count > limit:
+            raise ValueError(f"The sentence is too long: it has {count} tokens, and the text model reads {limit}.")
+        owners = torch.tensor([[-1 if word is None else word for word in row.word_ids] for row in pieces.encodings])
+        pooling = (owners[:, None] == torch.arange(max(map(len, sentences)))[:, None]).float()
+        layers = self.model(**pieces, output_hidden_states=True).hidden_states
+        return layers, nn.functional.normalize(pooling, p=1, dim=-1)

@@ -1,0 +1,101 @@
+"""Simulated examples: a generated sentence, a scene made for it, and the tokens that a tracker would give."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from typing import TypeVar
+
+import numpy as np
+import torch
+
+from maskstream_core.interfaces import Tracks
+from maskstream_core.mtcm.language import word_features
+from maskstream_core.mtcm.reader import CUES, Role
+from maskstream_core.mtcm.simulation.cast import Cues, cast_scene, tells_apart
+from maskstream_core.mtcm.simulation.looks import Looks
+from maskstream_core.mtcm.simulation.tracker import track
+from maskstream_core.mtcm.tokens import Agreement
+from maskstream_core.mtcm.training.reader import Tagged
+from maskstream_core.mtcm.training.windows import Example, Window, draw_window
+
+Item = TypeVar("Item")
+
+_OF_LOOKS = frozenset({"narrow", "anything", "described", "wordy"})
+"""The cues that shape the appearance tokens. Sentences that agree in these can be asked of the same tokens."""
+_FURTHER_QUESTIONS = 8
+
+
+def cues_of(tags: np.ndarray) -> Cues:
+    """What a scene must know of a sentence, from its (L, TAGS) true tags."""
+    counts = tags.sum(0)
+    found = dict(zip(CUES, counts[len(Role) :], strict=True))
+    found |= {"described": counts[Role.DETAIL], "wordy": counts[Role.OTHER] > 1}
+    return frozenset(cue for cue, count in found.items() if count)
+
+
+def simulate(questions: Sequence[Cues], random: np.random.Generator) -> tuple[Tracks, Agreement, np.ndarray]:
+    """A scene made for the first question: its tracks, their agreement, and the (N, questions) right answers."""
+    while True:
+        cast = cast_scene(questions[0], random)
+        tracked, world = track(cast, random), cast.world
+        if count := len(tracked.sources):
+            break
+    answers = [cast.targets, *(cast.answer(cues, random) for cues in questions[1:])]
+    identities = np.arange(count), ("",) * count, np.zeros((count, 0))
+    tracks = Tracks(*identities, world.times, world.camera, tracked.scores, tracked.boxes, world.aspect)
+    return tracks, Looks(cast, tracked, questions[0], random).agreement(), tracked.targets(np.column_stack(answers))
+
+
+class Scenes:
+    """A fixed number of seeded scenes.
+
+    Making one costs ten times as much as learning from it. So each is kept once made, and a crowd is asked several
+    questions, each in any of its wordings.
+    """
+
+    def __init__(self, sentences: Sequence[Tagged], count: int, seed: int) -> None:
+        self.count, self.seed = count, seed
+        self.questions = [cues_of(sentence.tags.numpy()) for sentence in sentences]
+        self.wordings: dict[Cues, list[Tagged]] = defaultdict(list)
+        self.for_crowds: dict[Cues, list[Cues]] = defaultdict(list)
+        for cues, sentence in zip(self.questions, sentences, strict=True):
+            self.wordings[cues].append(sentence)
+            if tells_apart(cues):
+                self.for_crowds[cues & _OF_LOOKS].append(cues)
+        self.made: dict[int, list[tuple[Cues, Window]]] = {}
+
+    def draw(self, random: np.random.Generator) -> Example:
+        number = int(random.integers(self.count))
+        if number not in self.made:
+            self.made[number] = self._make(np.random.default_rng([self.seed, number]))
+        cues, window = _one_of(self.made[number], random)
+        encoded, tags = _one_of(self.wordings[cues], random)
+        return Example(window, word_features(encoded, torch.from_numpy(_misread(tags.numpy(), random))))
+
+    def _make(self, random: np.random.Generator) -> list[tuple[Cues, Window]]:
+        questions = [_one_of(self.questions, random)]
+        if tells_apart(questions[0]):
+            questions += [_one_of(self.for_crowds[questions[0] & _OF_LOOKS], random) for _ in range(_FURTHER_QUESTIONS)]
+        tracks, agreement, targets = simulate(questions, random)
+        window = draw_window(tracks, agreement, targets, random)
+        # People mostly ask for what is there.
+        asked = (targets == 1).any(0) | (random.random(len(questions)) < 0.12)
+        asked[0] = True
+        return [
+            (questions[index], window._replace(targets=window.targets[:, index])) for index in np.flatnonzero(asked)
+        ]
+
+
+def _one_of(items: Sequence[Item], random: np.random.Generator) -> Item:
+    return items[random.integers(len(items))]
+
+
+def _misread(tags: np.ndarray, random: np.random.Generator) -> np.ndarray:
+    """The reader's tags for strange wordings: at times unsure of a cue, at times hearing one too many."""
+    tags = tags.astype(np.float32)
+    doubt, belief, excess, place = random.random(4)
+    if doubt < 0.15:
+        tags[:, len(Role) :] *= np.where(random.random(len(CUES)) < 0.6, belief**0.5, 1)
+    if excess < 0.15:
+        word, cue = int(place * len(tags)), len(Role) + random.integers(len(CUES))
+        tags[word, cue] = max(tags[word, cue], random.random() ** 2)
+    return tags

@@ -1,0 +1,48 @@
+"""The recipe behind the shipped weights. It needs no data: sentences are generated and scenes simulated."""
+
+from pathlib import Path
+
+import numpy as np
+from pydantic import PositiveInt
+from torch import nn
+
+from maskstream_core.appearance import Siglip
+from maskstream_core.checkpoints import find
+from maskstream_core.config import ModelConfig
+from maskstream_core.mtcm.agreement import Vocabulary
+from maskstream_core.mtcm.language import save_reader
+from maskstream_core.mtcm.reader import Reader
+from maskstream_core.mtcm.simulation.lexicon import vocabulary_words
+from maskstream_core.mtcm.simulation.sentences import Writer
+from maskstream_core.mtcm.text import TextEncoder
+from maskstream_core.mtcm.training.reader import Tagged, Tagging, encode
+from maskstream_core.mtcm.training.scenes import Scenes
+from maskstream_core.mtcm.training.stages import MtcmRecipe
+from maskstream_core.runtime import Runtime
+from maskstream_core.training.plan import Decoder, Plan, Schedule, Stage
+
+
+class SimulatedRecipe(MtcmRecipe):
+    text_model: str = ModelConfig.text_model
+    appearance_model: str = ModelConfig.appearance_model
+    sentences: PositiveInt
+    scenes: PositiveInt
+    reader: Schedule
+
+    def plan(self, data: Path, decode: Decoder) -> Plan:
+        text, appearance = find(self.text_model, "text_model"), find(self.appearance_model, "appearance_model")
+        encoder, writer = TextEncoder(text.folder), Writer(self.seed)
+        reader, model = Reader(encoder.width), self.new_model(encoder.width)
+        sentences = encode([writer.sentence() for _ in range(self.sentences)], encoder)
+
+        def draw_sentence(random: np.random.Generator) -> Tagged:
+            return sentences[random.integers(len(sentences))]
+
+        def save(folder: Path) -> None:
+            save_reader(folder, reader, text.folder)
+            model.save(folder)
+            Vocabulary.embed(*vocabulary_words(), encoder, Siglip(appearance, Runtime("cpu"))).save(folder)
+
+        reading = Stage("reader", Tagging(reader), reader, draw_sentence, self.reader)
+        choosing = self.stages(model, Scenes(sentences, self.scenes, self.seed).draw)
+        return Plan(nn.ModuleDict({"reader": reader, "mtcm": model}), [*choosing, reading], save)
