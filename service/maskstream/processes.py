@@ -132,13 +132,24 @@ def _run(settings: Settings, main: Callable[[Store, asyncio.Event], Awaitable[No
         with suppress(asyncio.CancelledError):
             await task
 
-    configure_logs(settings)
-    with open_store(settings) as store:
+    with _open_store(settings) as store:
+        configure_logs(settings)
         asyncio.run(until_signalled(store))
     logger.info("stopped")
     if any(isinstance(thread, _WorkerThread) for thread in threading.enumerate()):
         # Loading cannot be interrupted, and the interpreter may abort if it shuts down under native code.
         os._exit(0)
+
+
+def _open_store(settings: Settings) -> Store:
+    try:
+        return open_store(settings)
+    except ValueError:
+        # The parser's own message may quote a piece of the password.
+        raise InputError(
+            "The Redis URL must look like redis://:PASSWORD@HOST:6379/0, with any / # ? or @ in the password "
+            "percent-encoded."
+        ) from None
 
 
 def _require_redis(settings: Settings) -> None:

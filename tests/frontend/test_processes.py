@@ -146,6 +146,8 @@ def test_a_port_is_never_shared(cluster, port, protocol):
     [
         (processes.frontend, {}, "--redis-url"),
         (processes.worker, {}, "--redis-url"),
+        (processes.worker, {"redis_url": "127.0.0.1:1"}, "must look like"),
+        (processes.worker, {"redis_url": "redis://:pa/ss@127.0.0.1:1"}, "percent-encoded"),
         (processes.serve, {"tls_cert": __file__}, "both"),
         (processes.serve, {"tls_cert": __file__, "tls_key": __file__}, "not a PEM certificate"),
     ],

@@ -6,6 +6,7 @@ from contextlib import asynccontextmanager
 
 import grpc
 from grpc_health.v1 import health_pb2, health_pb2_grpc
+from grpc_health.v1.health_pb2 import HealthCheckResponse as Health
 from grpc_reflection.v1alpha import reflection
 
 from maskstream.errors import InputError
@@ -14,8 +15,7 @@ from maskstream.rpc.segmenter import Segmenter
 from maskstream.v1 import segmenter_pb2, segmenter_pb2_grpc
 
 SERVICE = segmenter_pb2.DESCRIPTOR.services_by_name["Segmenter"].full_name
-_HEALTH = health_pb2.DESCRIPTOR.services_by_name["Health"].full_name
-_Health = health_pb2.HealthCheckResponse
+_HEALTH_SERVICE = health_pb2.DESCRIPTOR.services_by_name["Health"].full_name
 _ENVELOPE_BYTES = 2**20
 
 
@@ -25,23 +25,23 @@ class _Readiness(health_pb2_grpc.HealthServicer):
     def __init__(self, frontend: Frontend) -> None:
         self._frontend = frontend
 
-    async def Check(self, request: health_pb2.HealthCheckRequest, context: grpc.aio.ServicerContext) -> _Health:
+    async def Check(self, request: health_pb2.HealthCheckRequest, context: grpc.aio.ServicerContext) -> Health:
         health = await self._health(request.service)
-        if health.status == _Health.SERVICE_UNKNOWN:
+        if health.status == Health.SERVICE_UNKNOWN:
             await context.abort(grpc.StatusCode.NOT_FOUND, f"The only service is {SERVICE}.")
         return health
 
-    async def Watch(self, request: health_pb2.HealthCheckRequest, _: object) -> AsyncIterator[_Health]:
+    async def Watch(self, request: health_pb2.HealthCheckRequest, _: object) -> AsyncIterator[Health]:
         last = None
         while True:
             if (health := await self._health(request.service)) != last:
                 yield (last := health)
             await asyncio.sleep(1)
 
-    async def _health(self, service: str) -> _Health:
+    async def _health(self, service: str) -> Health:
         if service not in ("", SERVICE):
-            return _Health(status=_Health.SERVICE_UNKNOWN)
-        return _Health(status=_Health.SERVING if await self._frontend.ready() else _Health.NOT_SERVING)
+            return Health(status=Health.SERVICE_UNKNOWN)
+        return Health(status=Health.SERVING if await self._frontend.ready() else Health.NOT_SERVING)
 
 
 @asynccontextmanager
@@ -61,7 +61,7 @@ async def serve_grpc(frontend: Frontend) -> AsyncIterator[int]:
     server = grpc.aio.server(options=list(options.items()))
     segmenter_pb2_grpc.add_SegmenterServicer_to_server(Segmenter(frontend), server)
     health_pb2_grpc.add_HealthServicer_to_server(_Readiness(frontend), server)
-    reflection.enable_server_reflection([SERVICE, _HEALTH, reflection.SERVICE_NAME], server)
+    reflection.enable_server_reflection([SERVICE, _HEALTH_SERVICE, reflection.SERVICE_NAME], server)
 
     address = f"[{settings.host}]" if ":" in settings.host else settings.host
     address += f":{settings.grpc_port}"
