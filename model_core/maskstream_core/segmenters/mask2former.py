@@ -1,12 +1,13 @@
 """Mask2Former with an embedding head on its queries: the paper's own segmenter."""
 
+import shutil
 from pathlib import Path
 from typing import NamedTuple, Self
 
 import numpy as np
 import torch
 from torch import Tensor, nn
-from transformers import Mask2FormerForUniversalSegmentation
+from transformers import Mask2FormerForUniversalSegmentation, logging
 
 from maskstream_core.interfaces import Queries
 from maskstream_core.minqvis.head import HEAD_FILE, TrackingHead
@@ -42,10 +43,14 @@ class Mask2Former(nn.Module):
         """The folder is also a stock transformers checkpoint."""
         self.base.save_pretrained(folder)
         self.head.save(folder)
+        # safetensors makes its files private, and a worker often runs as another user.
+        for file in folder.glob("model*.safetensors"):
+            shutil.copymode(folder / HEAD_FILE, file)
 
     @classmethod
     def load(cls, folder: Path, **config: object) -> Self:
         """`config` changes the checkpoint's. Layers whose size it changes start afresh."""
+        logging.disable_progress_bar()
         base = Mask2FormerForUniversalSegmentation.from_pretrained(
             folder, use_safetensors=True, ignore_mismatched_sizes=bool(config), **config
         )

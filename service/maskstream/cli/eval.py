@@ -1,13 +1,14 @@
 """`maskstream eval`. Each command reports on each video as it goes, then prints one JSON object of percentages."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from contextlib import ExitStack
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
+from maskstream.cli.export import read_saved
 from maskstream.cli.flags import Profile, Url, read_settings
 from maskstream.cli.train import data_errors
 from maskstream.errors import InputError
@@ -105,11 +106,13 @@ def referring(
     from maskstream.cli import predictions
     from maskstream.cli.work import open_segmenter
     from maskstream.options import SessionOptions, parse
+    from maskstream.records import Record
     from maskstream_core.datasets.referring import read_referring
     from maskstream_core.evaluation.referring import Comparison, referring_scores
 
     present: list[list[Comparison]] = []
     absent: list[list[Comparison]] = []
+    records: Iterable[Record]
     most = read_settings().max_expressions
     with data_errors(), ExitStack() as stack:
         videos = read_referring(folder, split)
@@ -121,7 +124,7 @@ def referring(
                     texts = list(dict.fromkeys(expression.text for expression in group))
                     records = segment(video.source, parse(SessionOptions, expressions=texts, profile=profile))
                 elif results:
-                    records = predictions.saved_records(results / f"{video.name}.ndjson")
+                    records = read_saved(results / f"{video.name}.ndjson")
                 for expression, row in zip(group, predictions.comparisons(records, video, group), strict=True):
                     (present if expression.objects else absent).append(row)
                     scores = referring_scores([row]) if expression.objects else referring_scores([], [row])

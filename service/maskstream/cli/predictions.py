@@ -3,15 +3,15 @@
 import io
 import json
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 import numpy as np
 
 from maskstream.exports import FormatName, export
 from maskstream.exports.results import Results
-from maskstream.records import RECORD, Record
-from maskstream_core.datasets.files import DataError, find_video, frame_positions, read_text, reading
+from maskstream.records import Record
+from maskstream_core.datasets.files import DataError, find_video, frame_positions
 from maskstream_core.datasets.instances import ScoredTube, VideoEntry, VisFile, class_key
 from maskstream_core.datasets.mot import Boxes, parse_boxes
 from maskstream_core.datasets.referring import Expression, ReferringVideo
@@ -22,14 +22,6 @@ def exported(format: FormatName, records: Iterable[Record]) -> str:
     output = io.BytesIO()
     export(format, records, output)
     return output.getvalue().decode()
-
-
-def saved_records(path: Path) -> Iterator[Record]:
-    for number, line in enumerate(read_text(path).splitlines(), 1):
-        if line.strip():
-            with reading(f"{path}, line {number}"):
-                record = RECORD.validate_json(line)
-            yield record
 
 
 def boxes(records: Iterable[Record], name: str) -> Boxes:
