@@ -5,6 +5,7 @@ import signal
 from types import SimpleNamespace
 
 import httpx
+import psutil
 import pytest
 
 from maskstream import AsyncClient
@@ -82,7 +83,8 @@ async def test_a_stalled_worker_that_wakes_can_write_nothing(fleet, images, undi
         return sum(worker.output().count(message) for worker in fleet.workers)
 
     async def is_taken_over():
-        return count("taken over") > taken
+        states = {psutil.Process(worker.pid).status() for worker in fleet.workers}
+        return psutil.STATUS_STOPPED in states and count("taken over") > taken
 
     taken, fenced = count("taken over"), count("another worker's")
     fleet.trap.write_text(f"{stage} {frame} {signal.SIGSTOP}")

@@ -1,6 +1,7 @@
 """Real Redis servers and real maskstream processes, on loopback ports, for tests and benchmarks."""
 
 import os
+import random
 import shutil
 import signal
 import socket
@@ -14,16 +15,16 @@ import httpx
 import redis
 
 ROOT = Path(__file__).parents[2]
-_given_ports = set()
+# Below the range from which the system draws the ports of outgoing connections, one of which could otherwise take a
+# port before its server has bound it, or while that server restarts.
+_ports = iter(random.SystemRandom().sample(range(12_000, 32_000), 20_000))
 
 
 def free_port():
-    while True:
-        with socket.create_server(("127.0.0.1", 0)) as server:
-            port = server.getsockname()[1]
-        if port not in _given_ports:
-            _given_ports.add(port)
+    for port in _ports:
+        with suppress(OSError), socket.create_server(("127.0.0.1", port)):
             return port
+    raise OSError("No port is free")
 
 
 def wait_for(condition, what="the condition", timeout=60):
