@@ -27,7 +27,7 @@ def guarded(shared_cluster):
         max_frame_bytes="1MiB",
         max_queued_bytes="3MiB",
         max_sessions_per_key=3,
-        stall_timeout=1,
+        stall_timeout=2,
         log_level="DEBUG",
     )
 

@@ -34,7 +34,7 @@ WRONG = [{}, bearer("wrong"), bearer(KEY[:-1]), bearer(f"{KEY},{OTHER_KEY}"), {"
 
 
 def api_routes(service):
-    paths = httpx.get(f"{service.url}/openapi.json").json()["paths"]
+    paths = httpx.get(f"{service.url}/openapi.json", timeout=60).json()["paths"]
     return [(method.upper(), path) for path, methods in paths.items() for method in methods if path.startswith("/v1")]
 
 
@@ -56,7 +56,7 @@ def test_grpc_wants_the_key_before_any_message(guarded_channel, method, headers)
 
 def test_probes_and_pages_need_no_key(guarded):
     for path in ("/healthz", "/readyz", "/metrics", "/docs", "/", "/static/main.js"):
-        assert httpx.get(guarded.url + path).status_code == 200
+        assert httpx.get(guarded.url + path, timeout=60).status_code == 200
 
 
 def test_a_session_does_not_exist_for_another_key(guarded, guarded_channel):

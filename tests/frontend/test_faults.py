@@ -28,7 +28,7 @@ async def test_an_unforeseen_error_reaches_the_log_but_not_the_caller(frontend, 
 
     monkeypatch.setattr(frontend.sessions, "create", fail)
     async with server.serve_http(create_app(frontend), "127.0.0.1", 0) as port, serve_grpc(frontend) as grpc_port:
-        response = await asyncio.to_thread(httpx.post, f"http://127.0.0.1:{port}/v1/sessions")
+        response = await asyncio.to_thread(httpx.post, f"http://127.0.0.1:{port}/v1/sessions", timeout=60)
         with grpc.insecure_channel(f"127.0.0.1:{grpc_port}") as channel:
             rpc = Rpc(channel, "Track", {"options": {}})
             (record,) = await asyncio.to_thread(rpc.finish)

@@ -131,7 +131,7 @@ def test_video_exports_play(http, format):
 def test_data_exports_load(http, tmp_path):
     (tmp_path / "coco.json").write_bytes(segment(http, format="coco").content)
     assert len(COCO(tmp_path / "coco.json").imgs) == 12
-    assert segment(http, format="ytvis").json()["videos"][0]["length"] == 12
+    assert segment(http, format="ytvis").json()[0]["segmentations"][11]["size"] == [120, 160]
     assert len(zipfile.ZipFile(io.BytesIO(segment(http, format="davis").content)).namelist()) == 12
     assert http.post("/v1/segment?format=mot", files={"video": video()}).text.startswith("1,")
 

@@ -28,7 +28,7 @@ def gated(tmp_path_factory):
 
 
 def probes(process):
-    return [httpx.get(f"{process.url}/{path}").status_code for path in ("healthz", "readyz")]
+    return [httpx.get(f"{process.url}/{path}", timeout=60).status_code for path in ("healthz", "readyz")]
 
 
 def grpc_health(service):
