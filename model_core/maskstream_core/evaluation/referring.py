@@ -33,7 +33,7 @@ def compare(found: np.ndarray, truth: np.ndarray) -> Comparison:
 def boundary_f(found: np.ndarray, truth: np.ndarray) -> float:
     radius = math.ceil(TOLERANCE * math.hypot(*truth.shape))
     offsets = np.arange(-radius, radius + 1) ** 2
-    disk = np.uint8(np.add.outer(offsets, offsets) <= radius**2)
+    disk = (np.add.outer(offsets, offsets) <= radius**2).astype(np.uint8)
     ours, theirs = boundary(found), boundary(truth)
     if not ours.any() or not theirs.any():
         return float(np.array_equal(found, truth))

@@ -116,7 +116,7 @@ class PseudoClips(VideoClips):
 
     def views(self, random: np.random.Generator, length: int, size: Size) -> np.ndarray:
         reach = np.array([0.15, 10, 0.1 * size[1], 0.1 * size[0], 0])
-        return super().views(random, length, size) + np.linspace(*random.uniform(-reach, reach, (2, 5)), length)
+        return super().views(random, length, size) + drift(random, reach, length)
 
     def draw(self, random: np.random.Generator, length: int, size: Size) -> Clip:
         clip = super().draw(random, length, size)
@@ -133,7 +133,7 @@ class PseudoClips(VideoClips):
         cutout = scaled(image, mask[None, y : y + height, x : x + width], scale)
 
         reach = np.array([0.25, 10, 0.45 * size[1], 0.3 * size[0], 0])
-        path = np.linspace(*random.uniform(-reach, reach, (2, 5)), len(clip.images))
+        path = drift(random, reach, len(clip.images))
         masks = np.pad(clip.masks, ((0, 0), (0, 1), (0, 0), (0, 0)))
         for frame, layers, view in zip(clip.images, masks, path, strict=True):
             # Mirroring at random stands in for a change of pose.
@@ -149,6 +149,12 @@ def class_indexes(file: VisFile, rename: Mapping[str, str], labels: Sequence[str
     renamed = {class_key(old): class_key(new) for old, new in rename.items()}
     keys = {entry.id: renamed.get(class_key(entry.name), class_key(entry.name)) for entry in file.categories}
     return {category: indexes[key] for category, key in keys.items() if key in indexes}
+
+
+def drift(random: np.random.Generator, reach: np.ndarray, length: int) -> np.ndarray:
+    """Even steps between two random points within `reach` of zero."""
+    start, end = random.uniform(-reach, reach, (2, len(reach)))
+    return np.linspace(start, end, length)
 
 
 def scaled(image: np.ndarray, masks: np.ndarray, scale: float) -> tuple[np.ndarray, np.ndarray]:

@@ -39,7 +39,7 @@ def find_base(name: str, kind: str) -> Checkpoint:
 class Losses(Section):
     """The gate's threshold, and the weight of each term."""
 
-    gamma: float = Field(0.1, ge=0, lt=1)
+    gamma: float = Field(default=0.1, ge=0, lt=1)
     cls: NonNegativeFloat = PAPER_WEIGHTS["cls"]
     mask_ce: NonNegativeFloat = PAPER_WEIGHTS["mask_ce"]
     dice: NonNegativeFloat = PAPER_WEIGHTS["dice"]

@@ -27,9 +27,9 @@ class Schedule(Section):
 
     steps: PositiveInt
     batch_size: PositiveInt = Field(description="Examples in a step, over all devices.")
-    micro_batch: PositiveInt | None = Field(None, description="Examples that a device holds at once. Unset: its share.")
+    micro_batch: PositiveInt | None = Field(default=None, description="Examples held at once. Unset: all.")
     learning_rate: PositiveFloat = 1e-4
-    rate_factors: dict[str, NonNegativeFloat] = Field({}, description="For parameters whose name contains the key.")
+    rate_factors: dict[str, NonNegativeFloat] = Field(default={}, description="By part of a parameter name.")
     weight_decay: NonNegativeFloat = 0.05
     warmup_steps: NonNegativeInt = 10
     gradient_clip: PositiveFloat = 1.0
@@ -61,7 +61,7 @@ class Recipe(Section):
 
     method: str
     seed: NonNegativeInt = 0
-    precision: Literal["no", "bf16", "fp16"] | None = Field(None, description="Unset: what Accelerate is set to.")
+    precision: Literal["no", "bf16", "fp16"] | None = Field(default=None, description="Unset: as in Accelerate.")
     loader_workers: NonNegativeInt = 0
     checkpoint_every: PositiveInt = 500
 
