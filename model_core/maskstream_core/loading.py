@@ -6,11 +6,12 @@ from maskstream_core.config import ModelConfig
 from maskstream_core.engine import Engine
 from maskstream_core.interfaces import Models, Segmenter
 from maskstream_core.minqvis.head import TrackingHead
+from maskstream_core.mtcm.selector import load_selector
 from maskstream_core.runtime import Runtime
 from maskstream_core.segmenters.detr import DetrSegmenter
 from maskstream_core.segmenters.outliner import SamOutliner
-from maskstream_core.selection import AppearanceSelector
 from maskstream_core.types import ModelUnavailableError
+from maskstream_core.weights import SHIPPED
 
 
 def load_engine(config: ModelConfig) -> Engine:
@@ -25,6 +26,8 @@ def load_models(config: ModelConfig, runtime: Runtime) -> Models:
     detector = find(config.segmenter_model, "segmenter_model")
     masks = find(config.mask_model, "mask_model")
     siglip = find(config.appearance_model, "appearance_model")
+    text = find(config.text_model, "text_model")
+    selector = find(config.selector_model or str(SHIPPED), "selector_model")
     head = find(config.head_model, "head_model") if config.head_model else None
 
     appearance = Siglip(siglip, runtime)
@@ -32,14 +35,15 @@ def load_models(config: ModelConfig, runtime: Runtime) -> Models:
         segmenter=_segmenter(detector, head, runtime),
         outliner=SamOutliner(masks, runtime),
         appearance=appearance,
-        selector=AppearanceSelector(appearance),
+        selector=load_selector(appearance, text.folder, selector.folder),
         checkpoints={
             "segmenter": detector.name,
             "masks": masks.name,
             "appearance": siglip.name,
-            "selector": "appearance",
+            "text": text.name,
+            "selector": config.selector_model or "maskstream/mtcm",
         },
-        fingerprint=" ".join(part.fingerprint for part in (detector, head, siglip) if part),
+        fingerprint=" ".join(part.fingerprint for part in (detector, head, siglip, text, selector) if part),
         device=str(runtime.device),
         parallelism=max(2, runtime.batcher.limit),
     )

@@ -35,8 +35,8 @@ class ToySegmenter:
             raise RuntimeError("the toy model fails on magenta")
         classes, boxes = [], []
         for number, colour in enumerate(COLOURS.values()):
-            for x, y, width, height, area in cv2.connectedComponentsWithStats(where(image, colour))[2][1:]:
-                if area >= 9:
+            for x, y, width, height, _ in cv2.connectedComponentsWithStats(where(image, colour))[2][1:]:
+                if min(width, height) >= 3:
                     classes.append(number)
                     boxes.append([x, y, x + width, y + height])
         boxes = np.array(boxes, np.float32).reshape(-1, 4) / np.tile(image.shape[1::-1], 2).astype(np.float32)

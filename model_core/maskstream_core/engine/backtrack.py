@@ -6,12 +6,12 @@ from itertools import takewhile
 
 from maskstream_core.engine.canvas import Canvas
 from maskstream_core.engine.draw import draw
-from maskstream_core.engine.fill import Side, fill
+from maskstream_core.engine.fill import flowed
 from maskstream_core.engine.motion import TRACKING_PIXELS
 from maskstream_core.engine.profiles import Profile
 from maskstream_core.engine.render import masks_of
 from maskstream_core.engine.runs import Run, drifts, runs
-from maskstream_core.engine.select_file import Slow
+from maskstream_core.engine.slow import Slow
 from maskstream_core.engine.state import Keyframe, Role, Shown, Sighting
 from maskstream_core.interfaces import Outliner
 from maskstream_core.types import Video
@@ -71,13 +71,13 @@ def _follow(
         guesses = {}
         if later:
             way = drifts(later.picture, [*(frame.image for frame in later.between[::-1]), run.picture])
-            guesses = fill([Side(masks_of(shown), way[-1])])
+            guesses = flowed(masks_of(shown), way[-1])
             if not guesses:
                 return
-        canvas = Canvas(outliner, run.key.image, profile, keyframe.sightings, profile.closer_looks)
+        canvas = Canvas(outliner, run.key.image, profile, keyframe.detections, profile.closer_looks)
         shown = draw(canvas, keyframe, {serial: role}, shown, guesses)
         if not shown or not (patch := shown[0].patch):
             return
         if later:
-            yield keyframe.index, Sighting(serial, role.id, role.label, shown[0].score, patch.bounds, patch)
+            yield keyframe.index, Sighting.added(serial, role, shown[0].score, patch)
         later = run

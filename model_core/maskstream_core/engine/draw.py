@@ -26,11 +26,11 @@ def draw(
     sighted = {roles[s.serial].id: s for s in keyframe.sightings if s.serial in roles}
     missed = [objects[number] for number in guesses if number in by_id and number not in sighted]
     for shown in missed:
-        if stand_in := _stand_in(shown, guesses[shown.role.id], keyframe.sightings, roles):
+        if stand_in := _stand_in(shown, guesses[shown.role.id], keyframe.detections, roles):
             sighted[shown.role.id] = stand_in
 
-    rivals = _Rivals(canvas, keyframe.sightings)
-    present = frozenset(sighting.serial for sighting in keyframe.sightings if sighting.id)
+    rivals = _Rivals(canvas, keyframe.detections)
+    present = frozenset(sighting.serial for sighting in keyframe.detections if sighting.id)
     for (number, sighting), mask in zip(sighted.items(), _masks(canvas, sighted, guesses), strict=True):
         if patch := mask and rivals.leave(mask, sighting.serial):
             serial = sighting.serial if sighting.serial in roles else objects[number].serial

@@ -6,21 +6,15 @@ from dataclasses import replace as changed
 import numpy as np
 from msgspec.structs import replace
 
-from maskstream_core.engine import prompts, render, select_live
+from maskstream_core.engine import live, render
 from maskstream_core.engine.files import FileJob, Step
-from maskstream_core.engine.fill import Side, fill
-from maskstream_core.engine.motion import Watch, watch
-from maskstream_core.engine.profiles import PROFILES
-from maskstream_core.engine.select_file import survey
+from maskstream_core.engine.slow import complete
 from maskstream_core.engine.state import Keyframe, Recent, State, pack, unpack
-from maskstream_core.engine.track import track
+from maskstream_core.engine.survey import survey
 from maskstream_core.interfaces import Models, Tracks
 from maskstream_core.minqvis.settings import TrackerSettings
 from maskstream_core.minqvis.tracker import Tracker
 from maskstream_core.types import Frame, Log, Notice, Output, Prompt, Request, Video
-
-_LIVE_PACE = 0.6
-"""Live masks come from one side only, so keyframes are this much closer together."""
 
 
 class Engine:
@@ -56,32 +50,10 @@ class Engine:
 
     def step(self, state: State, frame: Frame, request: Request) -> tuple[State, Output]:
         """Take a live stream's next frame through all three stages."""
-        seen = watch(state.watch, frame)
-        asked_anew = request.expressions.keys() != state.recent.judgements.keys() or prompts.due(
-            state, request, frame.index
-        )
-        if seen.drift and not asked_anew and not seen.due(frame.time, _LIVE_PACE * PROFILES[request.profile].interval):
-            patches = fill([Side(render.masks_of(state.shown), seen.drift)])
-            state, result = render.emit(replace(state, watch=seen), frame, state.shown, patches, request)
-            return state, Output([result])
-
-        self.observer("keyframe", 1)
-        roster, keyframe = track(self.models.segmenter, self.tracker, state.roster, frame, seen.drift, request)
-        state = replace(state, roster=roster, watch=Watch.at(seen.picture, frame))
-        recent = select_live.remember(state.recent, keyframe)
-        if request.expressions:
-            recent, roles = select_live.select(self.models, recent, frame, request)
-            roles = {
-                s: r for s, r in roles.items() if s in render.everything(state) or r.id in render.masks_of(state.shown)
-            }
-        else:
-            recent, roles = replace(recent, judgements={}), render.everything(state)
-        state = render.redraw(
-            self.models.outliner, replace(state, recent=recent), frame, keyframe, seen.drift, roles, request
-        )
-        state, result = render.emit(state, frame, state.shown, render.masks_of(state.shown), request)
-        state, ended = render.retire(state, render.while_tracked(state))
-        return state, Output([result], ended)
+        after, output = live.step(self.models, self.tracker, state, frame, request)
+        if after.roster is not state.roster:
+            self.observer("keyframe", 1)
+        return after, output
 
     def run(self, state: State, video: Video, log: Log, request: Request) -> Iterator[Step]:
         """Work through a file. Any step's state, with the log so far, is a checkpoint that gives the same results."""
@@ -104,12 +76,7 @@ class Engine:
         """What a file's sentences would be judged by, and its keyframes' indexes. For training a selector."""
         job = FileJob(self.models, self.tracker, video, lambda start: iter(()), changed(request, expressions={0: ""}))
         keyframes = [unpack(entry, Keyframe) for step in job.track(self.start()) for entry in step.entries]
-        work = survey(self.models, keyframes, video, request)
-        while True:
-            try:
-                next(work)
-            except StopIteration as finished:
-                return finished.value[0], [keyframe.index for keyframe in keyframes]
+        return complete(survey(self.models, keyframes, video, request))[0], [k.index for k in keyframes]
 
     def warm_up(self) -> None:
         """Run each model once, so that the first request pays for no lazy set-up."""

@@ -20,6 +20,15 @@ def confirmed(keyframes: Sequence[Keyframe]) -> dict[int, Role]:
     return {s.serial: Role(s.id, s.label) for keyframe in keyframes for s in keyframe.sightings if s.id}
 
 
+def cast(roles: Mapping[int, Role], choices: Mapping[int, Mapping[int, float]]) -> dict[int, Role]:
+    """From the ids and confidences that each sentence chose, to the chosen tracks by serial."""
+    chosen = {}
+    for serial, role in roles.items():
+        if expressions := {number: round(ids[role.id], 4) for number, ids in choices.items() if role.id in ids}:
+            chosen[serial] = Role(role.id, role.label, expressions)
+    return chosen
+
+
 def tabulate(
     keyframes: Sequence[Keyframe], roles: Mapping[int, Role], looks: Mapping[int, np.ndarray], width: int
 ) -> Tracks:

@@ -12,6 +12,8 @@ TILE = 224
 class Profile:
     interval: float
     """Seconds of video between keyframes, while the picture changes at an ordinary rate."""
+    live_interval: float
+    """The same on a live stream, whose masks can be carried from one side only."""
     detector_pixels: int
     frame_tiles: int
     """The size, in tiles, at which SAM sees a whole frame."""
@@ -25,10 +27,12 @@ class Profile:
     """The size of the flow that carries masks between a file's keyframes."""
     portraits: int
     """How many crops of a prominent track SigLIP sees."""
+    candidates: int
+    """How many proposals on a frame SigLIP sees when a sentence has selected nothing."""
 
 
 PROFILES: dict[ProfileName, Profile] = {
-    "fast": Profile(0.5, 150_000, 4, 4, 1, 0, 26_000, 1),
-    "balanced": Profile(0.25, 230_000, 6, 4, 2, 0, 40_000, 2),
-    "accurate": Profile(0.08, 400_000, 8, 6, 3, 1, 100_000, 4),
+    "fast": Profile(0.5, 0.4, 150_000, 4, 4, 1, 0, 26_000, 1, 3),
+    "balanced": Profile(0.25, 0.14, 230_000, 6, 4, 2, 0, 40_000, 2, 6),
+    "accurate": Profile(0.08, 0.06, 400_000, 8, 6, 3, 1, 100_000, 4, 16),
 }

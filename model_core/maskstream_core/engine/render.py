@@ -7,9 +7,8 @@ from msgspec.structs import replace
 from maskstream_core.engine import prompts
 from maskstream_core.engine.canvas import Canvas
 from maskstream_core.engine.draw import draw
-from maskstream_core.engine.fill import Side, fill
+from maskstream_core.engine.fill import Masks
 from maskstream_core.engine.instances import instances
-from maskstream_core.engine.motion import Drift
 from maskstream_core.engine.profiles import PROFILES
 from maskstream_core.engine.state import Keyframe, Role, Shown, State
 from maskstream_core.interfaces import Outliner
@@ -26,16 +25,14 @@ def redraw(
     state: State,
     frame: Frame,
     keyframe: Keyframe,
-    drift: Drift | None,
+    guesses: Masks,
     roles: Mapping[int, Role],
     request: Request,
 ) -> State:
-    """Bring `state.shown` to this keyframe. `roles` names, by serial, the tracks to return."""
+    """Bring `state.shown` to this keyframe. `roles` names, by serial, the tracks to return; `guesses` is their flowed masks."""
     profile = PROFILES[request.profile]
     closer_looks = profile.closer_looks if request.expressions else profile.closer_looks_unselected
-    detections = [sighting for sighting in keyframe.sightings if sighting.patch is None]
-    canvas = Canvas(outliner, frame.image, profile, detections, closer_looks)
-    guesses = fill([Side(masks_of(state.shown), drift)]) if drift else {}
+    canvas = Canvas(outliner, frame.image, profile, keyframe.detections, closer_looks)
     state = replace(state, shown=tuple(draw(canvas, keyframe, roles, state.shown, guesses)))
     return prompts.place(state, canvas, keyframe, frame, request)
 
@@ -74,3 +71,8 @@ def everything(state: State) -> dict[int, Role]:
 def while_tracked(state: State) -> Callable[[Shown], bool]:
     serials = {track.serial for track in state.roster.tracks}
     return lambda shown: shown.patch is not None or shown.serial in serials
+
+
+def until(last: Mapping[int, int], index: int) -> Callable[[Shown], bool]:
+    """`last` gives each id's last frame in a file, and `index` is this one."""
+    return lambda shown: bool(shown.patch or shown.prompts) or last.get(shown.role.id, -1) > index

@@ -1,13 +1,13 @@
 """A file as runs of frames, each ending on a keyframe."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from dataclasses import dataclass, replace
 from itertools import accumulate
 
 import numpy as np
 
 from maskstream_core.engine.motion import Drift, thumbnail
-from maskstream_core.types import Frame
+from maskstream_core.types import Frame, Video
 
 
 @dataclass(frozen=True)
@@ -36,3 +36,13 @@ def runs(frames: Iterable[Frame], pixels: int, is_key: Callable[[Frame], bool]) 
 def drifts(start: np.ndarray, pictures: Iterable[np.ndarray]) -> list[Drift]:
     """The way from the thumbnail `start` to each of `pictures` in turn."""
     return list(accumulate(pictures, Drift.to, initial=Drift.at(start)))[1:]
+
+
+def frames_at(video: Video, indexes: Collection[int]) -> Iterator[Frame]:
+    """Just those frames, in one pass that goes no further than it must."""
+    last = max(indexes, default=0)
+    for frame in video(min(indexes)) if indexes else ():
+        if frame.index in indexes:
+            yield frame
+        if frame.index >= last:
+            return

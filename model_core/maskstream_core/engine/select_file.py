@@ -1,78 +1,86 @@
 """The select stage on a file: sentences judged over the whole clip."""
 
-from collections import defaultdict
-from collections.abc import Generator, Sequence
-from typing import TypeVar
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 from msgspec.structs import replace
 
-from maskstream_core.engine.evidence import confirmed, portrait, standing, tabulate
+from maskstream_core.engine import search
+from maskstream_core.engine.backtrack import backtrack
+from maskstream_core.engine.evidence import cast
 from maskstream_core.engine.profiles import PROFILES
-from maskstream_core.engine.state import Keyframe, Role
-from maskstream_core.geometry import areas, intersections
+from maskstream_core.engine.runs import frames_at
+from maskstream_core.engine.slow import Slow
+from maskstream_core.engine.state import Casting, Keyframe, Role, Sighting
+from maskstream_core.engine.survey import survey
 from maskstream_core.interfaces import Models, Tracks
+from maskstream_core.labels import UNKNOWN
+from maskstream_core.minqvis.tracker import Roster
 from maskstream_core.types import Request, Video
 
-_Result = TypeVar("_Result")
-Slow = Generator[None, None, _Result]
-"""Work that pauses after each model call, so that its caller can stop it or let others have a turn."""
+_SEARCH_SECONDS = 2.0
+_SEARCHES = 6
+"""One frame is searched for each `_SEARCH_SECONDS` of video, up to this many."""
 
 
-def survey(
-    models: Models, keyframes: Sequence[Keyframe], video: Video, request: Request
-) -> Slow[tuple[Tracks, dict[int, Role]]]:
-    """The evidence for any sentence, and the tracks in it by serial."""
-    roles = confirmed(keyframes)
-    sittings = _sittings(tabulate(keyframes, roles, {}, 1), PROFILES[request.profile].portraits)
-    by_index = {keyframes[row].index: sitters for row, sitters in sittings.items()}
-    looks: dict[int, np.ndarray] = {}
-    for frame in video(min(by_index)) if by_index else ():
-        for number, box in by_index.pop(frame.index, ()):
-            looks[number] = looks.get(number, 0) + models.appearance.looks([portrait(frame.image, box)])[0]
-            yield
-        if not by_index:
+def select(
+    models: Models, roster: Roster, keyframes: Sequence[Keyframe], video: Video, request: Request
+) -> Slow[tuple[Roster, Casting]]:
+    """The roster comes back with the ids that a search may have used set aside."""
+    profile = PROFILES[request.profile]
+    tracks, roles = yield from survey(models, keyframes, video, request)
+    choices: dict[int, dict[int, float]] = {}
+    for number, sentence in request.expressions.items():
+        confidences = models.selector.choose(tracks, sentence) if roles else np.zeros(0)
+        choices[number] = {
+            int(key): float(value) for key, value in zip(tracks.ids, confidences, strict=True) if value > 0.5
+        }
+        yield
+
+    # A caller who names classes wants nothing outside them.
+    unmatched = {} if request.labels else {n: text for n, text in request.expressions.items() if not choices[n]}
+    extra: dict[int, list[Sighting]] = {}
+    for index, sighting, number in (yield from _search(models, roster, keyframes, tracks, unmatched, video, request)):
+        if sighting.serial not in roles:
+            roles[sighting.serial] = Role(sighting.id, UNKNOWN)
+            extra.setdefault(index, []).append(replace(sighting, score=search.SCORE))
+        choices[number][sighting.id] = sighting.score
+    reserved = _SEARCHES * profile.candidates
+    roster = replace(roster, next_id=roster.next_id + reserved, next_serial=roster.next_serial + reserved)
+
+    chosen = cast(roles, choices)
+    keyframes = [keyframe.adding(extra.get(keyframe.index, ())) for keyframe in keyframes]
+    for index, sightings in (yield from backtrack(models.outliner, keyframes, chosen, video, profile)).items():
+        extra.setdefault(index, []).extend(sightings)
+    last = {chosen[s.serial].id: k.index for k in keyframes for s in k.sightings if s.serial in chosen}
+    return roster, Casting(chosen, extra, last)
+
+
+def _search(
+    models: Models,
+    roster: Roster,
+    keyframes: Sequence[Keyframe],
+    tracks: Tracks,
+    sentences: Mapping[int, str],
+    video: Video,
+    request: Request,
+) -> Slow[list[tuple[int, Sighting, int]]]:
+    """Each find as its frame's index, a sighting scored with the sentence's confidence, and the sentence's number."""
+    profile, left = PROFILES[request.profile], dict(sentences)
+    count = int(np.clip(np.ceil(np.ptp(tracks.times) / _SEARCH_SECONDS), 1, _SEARCHES))
+    rows = {keyframes[row].index: row for row in ((np.arange(count) + 0.5) / count * len(keyframes)).astype(int)}
+    finds = []
+    for turn, frame in enumerate(frames_at(video, rows) if left else ()):
+        found = yield from search.candidates(models, frame.image, keyframes[rows[frame.index]], profile)
+        for number, sentence in list(left.items()):
+            if picked := search.pick(models, tracks, rows[frame.index], found, sentence):
+                # An id follows from the candidate's place, not from which other sentences found something.
+                offset, patch = turn * profile.candidates + picked[0], found[picked[0]].patch
+                sighting = Sighting.added(
+                    roster.next_serial + offset, Role(roster.next_id + offset, UNKNOWN), picked[1], patch
+                )
+                finds.append((frame.index, sighting, number))
+                del left[number]
+        if not left:
             break
-    return tabulate(keyframes, roles, looks, models.appearance.width), roles
-
-
-def _sittings(tracks: Tracks, portraits: int) -> dict[int, list[tuple[int, np.ndarray]]]:
-    """By keyframe: the ids and boxes to look at. Each track is seen where it is largest and least covered."""
-    worth = standing(tracks)
-    clear = tracks.scores**2 * np.sqrt(areas(tracks.boxes))
-    for row, boxes in enumerate(tracks.boxes):
-        present = np.flatnonzero(tracks.scores[row])
-        common = intersections(boxes[present], boxes[present])
-        covered = (common.sum(1) - common.diagonal()) / np.maximum(common.diagonal(), 1e-9)
-        clear[row, present] /= 1 + covered
-    # A track is measured against those that share its time, so a long video's late target is not crowded out.
-    total = worth.sum(0)
-    company = np.array([worth[tracks.scores[:, column] > 0].max(1).sum() for column in range(len(total))])
-    lasting = np.minimum((tracks.scores > 0).sum(0) / min(len(worth), 4), 1)
-    rank = lasting * total / np.maximum(company, 1e-9)
-    budget = round((5 + 2 * portraits) * max(1, np.ptp(tracks.times) / 4))
-    order = np.argsort(-rank * np.sqrt((tracks.scores > 0).sum(0)), kind="stable")[:budget]
-    sittings = defaultdict(list)
-    for place, column in enumerate(order):
-        rows = np.flatnonzero(tracks.scores[:, column])
-        count = portraits if rank[column] > 0.5 and place < budget / 3 else 1
-        for part in np.array_split(rows, min(count, len(rows))):
-            row = int(part[clear[part, column].argmax()])
-            sittings[row].append((int(tracks.ids[column]), tracks.boxes[row, column]))
-    return sittings
-
-
-def choose(models: Models, tracks: Tracks, sentence: str) -> dict[int, float]:
-    """The chosen ids, with their confidences."""
-    confidences = models.selector.choose(tracks, sentence) if len(tracks.ids) else np.zeros(0)
-    pairs = zip(tracks.ids.tolist(), confidences.tolist(), strict=True)
-    return {number: round(confidence, 4) for number, confidence in pairs if confidence > 0.5}
-
-
-def cast(roles: dict[int, Role], choices: dict[int, dict[int, float]]) -> dict[int, Role]:
-    """From each sentence's chosen ids to the chosen tracks by serial."""
-    chosen = {}
-    for serial, role in roles.items():
-        if expressions := {number: ids[role.id] for number, ids in choices.items() if role.id in ids}:
-            chosen[serial] = replace(role, expressions=expressions)
-    return chosen
+    return finds

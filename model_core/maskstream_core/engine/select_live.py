@@ -1,22 +1,54 @@
 """The select stage on a live stream: sentences judged from the recent past."""
 
+import dataclasses
+
 import numpy as np
 from msgspec.structs import replace
 
-from maskstream_core.engine.evidence import confirmed, portrait, standing, tabulate
+from maskstream_core.engine import search
+from maskstream_core.engine.evidence import cast, confirmed, portrait, standing, tabulate
 from maskstream_core.engine.profiles import PROFILES
-from maskstream_core.engine.state import Judgement, Keyframe, Look, Recent, Role
+from maskstream_core.engine.render import everything
+from maskstream_core.engine.slow import complete
+from maskstream_core.engine.state import Judgement, Keyframe, Look, Recent, Role, Sighting, State
 from maskstream_core.interfaces import Models, Tracks
+from maskstream_core.labels import UNKNOWN
 from maskstream_core.types import Frame, Request
 
 _WINDOW_SECONDS = 8.0
 _WINDOW_KEYFRAMES = 40
 _LOOKS_KEPT = 128
+_LONGEST_WAIT = 30.0
 _KEEP = 0.35
 """A chosen track stays chosen down to this confidence, so that a close call does not flicker."""
 
 
-def remember(recent: Recent, keyframe: Keyframe) -> Recent:
+def select(
+    models: Models, state: State, frame: Frame, keyframe: Keyframe, request: Request
+) -> tuple[State, Keyframe, dict[int, Role]]:
+    """Returns the tracks to show by serial, and the keyframe with whatever a search has added."""
+    recent = _remember(state.recent, keyframe)
+    if not request.expressions:
+        return replace(state, recent=replace(recent, judgements={})), keyframe, everything(state)
+    roles = confirmed(recent.keyframes)
+    looks = _look(models, recent, tabulate(recent.keyframes, roles, {}, 1), frame, request)
+    tracks = tabulate(
+        recent.keyframes, roles, {key: look.total for key, look in looks.items()}, models.appearance.width
+    )
+    showing = {shown.serial: shown.role for shown in state.shown if shown.patch}
+    carried = {role.id for role in showing.values()}
+    judgements = {
+        number: _judge(models, recent.judgements.get(number, Judgement()), tracks, sentence, carried)
+        for number, sentence in request.expressions.items()
+    }
+    state = replace(state, recent=Recent(recent.keyframes, looks, judgements))
+    state, finds = _search(models, state, frame, keyframe, tracks, request)
+    available = showing | everything(state) | {find.serial: Role(find.id, find.label) for find in finds}
+    chosen = cast(available, {number: judgement.chosen for number, judgement in state.recent.judgements.items()})
+    return state, keyframe.adding(finds), chosen
+
+
+def _remember(recent: Recent, keyframe: Keyframe) -> Recent:
     """Kept up without sentences too, so that one given in mid-stream has a past to judge."""
     light = replace(
         keyframe, sightings=tuple(replace(s, patch=None) for s in keyframe.sightings), doubts=keyframe.doubts[:0]
@@ -27,24 +59,45 @@ def remember(recent: Recent, keyframe: Keyframe) -> Recent:
     return Recent(tuple(window), dict(looks), recent.judgements)
 
 
-def select(models: Models, recent: Recent, frame: Frame, request: Request) -> tuple[Recent, dict[int, Role]]:
-    """Returns the chosen tracks by serial."""
-    roles = confirmed(recent.keyframes)
-    looks = _look(models, recent, tabulate(recent.keyframes, roles, {}, 1), frame, request)
-    totals = {number: look.total for number, look in looks.items()}
-    tracks = tabulate(recent.keyframes, roles, totals, models.appearance.width)
-    judgements = {}
-    choices: dict[int, dict[int, float]] = {}
-    for number, sentence in request.expressions.items():
-        before = recent.judgements.get(number, Judgement())
-        memory, confidences = models.selector.follow(before.memory, tracks, sentence) if roles else ({}, np.zeros(0))
-        pairs = zip(tracks.ids.tolist(), confidences.tolist(), strict=True)
-        chosen = {key: value for key, value in pairs if value > (_KEEP if key in before.chosen else 0.5)}
-        judgements[number] = Judgement(memory, frozenset(chosen))
-        for key, confidence in chosen.items():
-            choices.setdefault(key, {})[number] = round(confidence, 4)
-    cast = {serial: replace(role, expressions=choices[role.id]) for serial, role in roles.items() if role.id in choices}
-    return Recent(recent.keyframes, looks, judgements), cast
+def _judge(models: Models, before: Judgement, tracks: Tracks, sentence: str, carried: set[int]) -> Judgement:
+    """`carried` holds the ids that had a mask on the last keyframe."""
+    # The selector speaks only of what is in view, and one miss by the detector must not hand the choice to another.
+    scores, boxes = tracks.scores.copy(), tracks.boxes.copy()
+    for column in np.flatnonzero(np.isin(tracks.ids, list(carried & before.chosen.keys()))):
+        row = np.flatnonzero(scores[:, column])[-1]
+        scores[-1, column], boxes[-1, column] = scores[row, column], boxes[row, column]
+    tracks = dataclasses.replace(tracks, scores=scores, boxes=boxes)
+    memory, confidences = models.selector.follow(before.memory, tracks, sentence) if len(tracks.ids) else ({}, [])
+    pairs = zip(tracks.ids.tolist(), map(float, confidences), strict=True)
+    chosen = {key: value for key, value in pairs if value > (_KEEP if key in before.chosen else 0.5)}
+    # With nothing better, a hidden choice stands, and so does what a search found for as long as it is in view.
+    held = carried.union(tracks.ids.tolist()) - set(tracks.ids[scores[-1] > 0].tolist())
+    return replace(before, memory=memory, chosen=chosen or {n: v for n, v in before.chosen.items() if n in held})
+
+
+def _search(
+    models: Models, state: State, frame: Frame, keyframe: Keyframe, tracks: Tracks, request: Request
+) -> tuple[State, list[Sighting]]:
+    """Look further for the sentences that select nothing, ever more rarely."""
+    judgements, roster = dict(state.recent.judgements), state.roster
+    due = [n for n, judgement in judgements.items() if not judgement.chosen and frame.time >= judgement.next_search]
+    if not due or request.labels:
+        return state, []
+    found = complete(search.candidates(models, frame.image, keyframe, PROFILES[request.profile]))
+    sightings: dict[int, Sighting] = {}
+    for number in due:
+        wait, chosen = judgements[number].search_wait, {}
+        if picked := search.pick(models, tracks, -1, found, request.expressions[number]):
+            if picked[0] not in sightings:
+                patch = found[picked[0]].patch
+                sightings[picked[0]] = Sighting.added(
+                    roster.next_serial, Role(roster.next_id, UNKNOWN), search.SCORE, patch
+                )
+                roster = replace(roster, next_id=roster.next_id + 1, next_serial=roster.next_serial + 1)
+            wait, chosen = Judgement().search_wait / 2, {sightings[picked[0]].id: picked[1]}
+        times = {"next_search": frame.time + wait, "search_wait": min(2 * wait, _LONGEST_WAIT)}
+        judgements[number] = replace(judgements[number], chosen=chosen, **times)
+    return replace(state, roster=roster, recent=replace(state.recent, judgements=judgements)), list(sightings.values())
 
 
 def _look(models: Models, recent: Recent, tracks: Tracks, frame: Frame, request: Request) -> dict[int, Look]:

@@ -1,5 +1,6 @@
 """All that a session remembers, and the entries of a file's track log."""
 
+from collections.abc import Iterable
 from typing import Any, TypeVar
 
 import msgspec
@@ -24,6 +25,12 @@ class Sighting(msgspec.Struct, frozen=True, array_like=True):
     box: np.ndarray
     patch: Patch | None = None
     """Its mask, if that is already known."""
+    detected: bool = True
+    """False if it was added for some sentence's sake. Then it must not bear on any other object."""
+
+    @classmethod
+    def added(cls, serial: int, role: "Role", score: float, patch: Patch) -> "Sighting":
+        return cls(serial, role.id, role.label, score, patch.bounds, patch, detected=False)
 
 
 class Keyframe(msgspec.Struct, frozen=True, tag="keyframe"):
@@ -35,6 +42,13 @@ class Keyframe(msgspec.Struct, frozen=True, tag="keyframe"):
     sightings: tuple[Sighting, ...]
     doubts: np.ndarray
     """(n, 4) boxes of the queries that came to nothing, where a search for an unknown thing begins."""
+
+    @property
+    def detections(self) -> list[Sighting]:
+        return [sighting for sighting in self.sightings if sighting.detected]
+
+    def adding(self, sightings: Iterable[Sighting]) -> "Keyframe":
+        return msgspec.structs.replace(self, sightings=(*self.sightings, *sightings))
 
 
 class Role(msgspec.Struct, frozen=True):
@@ -84,7 +98,11 @@ class Judgement(msgspec.Struct, frozen=True):
     """A live sentence's own state."""
 
     memory: SelectorMemory = {}
-    chosen: frozenset[int] = frozenset()
+    chosen: dict[int, float] = {}
+    """Confidences by id."""
+    next_search: float = 0.0
+    search_wait: float = 2.0
+    """Seconds between searches while it selects nothing. They double."""
 
 
 class Recent(msgspec.Struct, frozen=True):

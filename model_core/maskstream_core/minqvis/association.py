@@ -11,6 +11,11 @@ from maskstream_core.minqvis.gate import Detections, kinship
 from maskstream_core.minqvis.memory import DualMemory, affinity, similarities
 from maskstream_core.minqvis.settings import TrackerSettings
 
+_UNLIKELY = -5.0
+"""Neither looks nor place counts against a match by more than this, so that either can outvote the other."""
+_STRANGERS = 0.4
+"""The cosine between different objects of one kind, until a scene shows its own."""
+
 
 class Track(msgspec.Struct, frozen=True):
     serial: int
@@ -18,12 +23,13 @@ class Track(msgspec.Struct, frozen=True):
     id: int
     """0 until the track is confirmed."""
     evidence: float
+    """The sum of its queries' margins until it is confirmed, and then their moving average."""
     votes: dict[str, float]
     """The likeliest class names, weighted. Names outlive a change of model, which positions would not."""
     memory: DualMemory | None
     """None after a change of model, until the next match."""
     box: np.ndarray | None
-    """Where it is thought to be, in fractions of the frame. None when a scene cut has come between."""
+    """Where it was last seen, moved with the camera, in fractions of the frame. None when a scene cut has come between."""
     velocity: np.ndarray
     """Frame widths and heights a second, without the camera's movement."""
     seen: float
@@ -44,7 +50,7 @@ def associate(
     time: float,
     settings: TrackerSettings,
 ) -> dict[int, int]:
-    """Returns {track: query}. `expected` is (2, tracks, 4): boxes by velocity and by flow. `classes` is (tracks, C)."""
+    """Returns {track: query}. `expected` is (2, tracks, 4): two guesses at each box. `classes` is (tracks, C)."""
     if not tracks or not len(found.scores):
         return {}
     similarity = similarities(found.embeddings, [track.memory for track in tracks], settings)
@@ -52,44 +58,62 @@ def associate(
         return _assign(affinity(similarity, settings) - settings.delta)
 
     unseen = np.array([time - track.seen for track in tracks])
-    hidden = np.array([track.misses > 0 for track in tracks]) & (unseen > 0.6)
+    fresh = np.array([not track.misses for track in tracks])
     placed = np.array([track.box is not None for track in tracks])
-    similarity[..., [track.memory is None for track in tracks]] = settings.return_floor
-    cosine = similarity.mean(0)
     overlap = np.maximum(*(overlaps(found.boxes, boxes) for boxes in expected)) * placed
-    nearness = np.maximum(*(_nearness(found.boxes, boxes, unseen) for boxes in expected)) * placed
-    kin = kinship(found.classes, classes)
 
-    # The affinity is relative, so by itself it would hand a departed object's id to any newcomer. The less its
-    # place vouches for a match, the more its looks must.
-    floor = np.where(hidden, settings.return_floor - 0.08 * overlap, settings.floor + 0.25 * (0.5 - overlap))
-    floor = np.where(nearness > 0.05, floor, settings.cut_floor)
-    allowed = (cosine > floor) & ((kin > 0.15) | ((overlap > 0.6) & (cosine > settings.return_floor)))
+    # The affinity is relative, and by itself would hand a departed object's id to whoever came next. So a match must
+    # also be likelier than a newcomer. Each term below is roughly the log of how much likelier it makes it.
+    likeness = _beyond_strangers(similarity, found, tracks, classes)
+    likeness[..., [track.memory is None for track in tracks]] = settings.floor + 0.1
+    looks = np.maximum(settings.scale * (likeness.mean(0) - settings.floor), _UNLIKELY)
+    place = np.logaddexp(*(_place(found.boxes, boxes, unseen) for boxes in expected))
+    place = np.logaddexp(np.where(placed, place, -np.inf), _UNLIKELY) + 1.5 * overlap * fresh
+    kind = 2 * np.log(kinship(found.classes, classes) + 0.02)
+    prior = place + kind - 1.3 * np.array([not track.id for track in tracks])
+    odds = looks + prior
 
-    prior = 0.15 * overlap + 0.15 * nearness + 0.05 * kin + 0.03 * np.array([track.id > 0 for track in tracks])
-    candidates = allowed & found.passed[:, None]
-    weights = affinity(np.where(candidates, similarity + prior, -1), settings)
-    matches = _assign(
-        np.where(candidates & (weights > settings.delta), cosine + prior - settings.floor + 0.05 * weights, 0)
-    )
+    weights = affinity(np.where(found.passed[:, None], likeness + prior / settings.scale, -2), settings)
+    matches = _assign(np.where(found.passed[:, None] & (weights > settings.delta) & (odds > 0), odds + weights, 0))
 
-    # What is left over may keep a track alive, but only where that track was expected.
-    candidates = allowed & (overlap > 0.35) & (found.passed[:, None] | ~hidden)
-    candidates[list(matches.values())] = False
-    candidates[:, list(matches)] = False
-    return matches | _assign(np.where(candidates, cosine + prior + 0.1 * found.scores[:, None], 0))
+    # What is left over, doubtful or not, may keep a track alive, but only where that track was expected.
+    left = (overlap > 0.35) & (odds > 1) & (found.passed[:, None] | fresh | (unseen < 0.6))
+    left[list(matches.values())] = False
+    left[:, list(matches)] = False
+    return matches | _assign(np.where(left, odds + found.scores[:, None], 0))
 
 
-def _nearness(boxes: np.ndarray, expected: np.ndarray, unseen: np.ndarray) -> np.ndarray:
-    """From 1, at the expected place and size, towards 0. It falls more slowly the longer a track has been unseen."""
+def _beyond_strangers(
+    similarity: np.ndarray, found: Detections, tracks: Sequence[Track], classes: np.ndarray
+) -> np.ndarray:
+    """Rescale cosines so that 0 is what different objects of one kind score in this scene, and 1 is still 1.
+
+    Small people on one lawn score 0.7 with each other, and large ones in a street 0.4.
+    """
+
+    def usual(embeddings: np.ndarray, kinds: np.ndarray, distinct: np.ndarray) -> np.ndarray:
+        others = (kinship(kinds, kinds) > 0.4) & distinct & ~np.eye(len(kinds), dtype=bool)
+        return (((embeddings @ embeddings.T) * others).sum(1) + 0.5 * _STRANGERS) / (others.sum(1) + 0.5)
+
+    known = np.array([track.memory is not None and track.id > 0 for track in tracks])
+    latest = [track.memory.history[-1] if track.memory else np.zeros(found.embeddings.shape[1]) for track in tracks]
+    among_queries = usual(found.embeddings, found.classes, found.passed)
+    among_tracks = usual(np.array(latest, np.float32), classes, known)
+    baseline = np.clip((among_queries[:, None] + among_tracks) / 2, 0, 0.75)
+    return (similarity - baseline) / (1 - baseline)
+
+
+def _place(boxes: np.ndarray, expected: np.ndarray, unseen: np.ndarray) -> np.ndarray:
+    """The evidence of a box's place and size. It weakens, for and against, the longer a track has been unseen."""
     sizes, expected_sizes = (np.maximum(b[:, 2:] - b[:, :2], 1e-4) for b in (boxes, expected))
     offsets = ((boxes[:, :2] + boxes[:, 2:])[:, None] - (expected[:, :2] + expected[:, 2:])) / 2
     girth = np.sqrt(np.maximum(sizes.prod(1)[:, None], expected_sizes.prod(1)))
-    distance = np.linalg.norm(offsets, axis=-1) / (girth * (0.35 + 0.9 * np.minimum(unseen, 4)))
-    growth = np.log(sizes[:, None] / expected_sizes) / (
-        np.array([0.7, 0.4]) * (1 + 0.3 * np.minimum(unseen, 4))[:, None]
-    )
-    return np.exp(-0.5 * (distance**2 + (growth**2).sum(-1)))
+    wait = np.minimum(unseen, 5)
+    spread = 0.25 + 0.7 * wait
+    distance = np.linalg.norm(offsets, axis=-1) / (girth * spread)
+    growth = np.log(sizes[:, None] / expected_sizes) / np.outer(1 + 0.3 * wait, (0.5, 0.25))
+    # Heavy tails, because boxes jump when something covers a part.
+    return 1.8 - 1.4 * np.log(spread) - 3 * np.log1p(distance**2 / 4) - 2 * np.log1p((growth**2).sum(-1) / 3)
 
 
 def _assign(gains: np.ndarray) -> dict[int, int]:

@@ -4,10 +4,13 @@ from collections.abc import Collection
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.special import logit
 
 from maskstream_core.geometry import areas, intersections, overlaps
 from maskstream_core.interfaces import Queries
 from maskstream_core.minqvis.settings import TrackerSettings
+
+_SUREST = 3.0
 
 
 @dataclass(frozen=True)
@@ -25,6 +28,8 @@ class Detections:
     """(N, D) unit vectors."""
     passed: np.ndarray
     """(N,) whether each passed the gate. The others are doubtful."""
+    margins: np.ndarray
+    """(N,) log-odds above what it takes to believe in a new object."""
 
 
 def gate(queries: Queries, settings: TrackerSettings, wanted: Collection[int] = ()) -> Detections:
@@ -38,10 +43,26 @@ def gate(queries: Queries, settings: TrackerSettings, wanted: Collection[int] = 
     kept = kept[(scores[kept] > least) & (areas(queries.boxes[kept]) > 0)]
     classes = probabilities[kept] / scores[kept, None]
     passed = scores[kept] > settings.gamma
+    margins = np.full(len(kept), _SUREST)
     if settings.beyond_paper:
         distinct, whole = _suppress(queries.boxes[kept], scores[kept], classes)
-        kept, classes, passed = kept[distinct], classes[distinct], (passed & whole)[distinct]
-    return Detections(kept, scores[kept], classes, queries.boxes[kept], unit(queries.embeddings[kept]), passed)
+        kept, classes = kept[distinct], classes[distinct]
+        margins = _margins(queries.boxes[kept], scores[kept], classes, settings)
+        passed = (passed & whole)[distinct] & (margins > -settings.slack)
+    embeddings = unit(queries.embeddings[kept])
+    return Detections(kept, scores[kept], classes, queries.boxes[kept], embeddings, passed, margins)
+
+
+def _margins(boxes: np.ndarray, scores: np.ndarray, classes: np.ndarray, settings: TrackerSettings) -> np.ndarray:
+    """A detector that was not trained with the gate loss is overconfident, most of all about small things and about
+    classes that it knows well: it gives 0.9 to a traffic cone as a person, and 0.7 to a real but unusual cart.
+    So the bar rises with the best score of the same kind in the frame, and falls with size."""
+    odds = logit(np.minimum(scores, 0.9999))
+    best = np.where(kinship(classes, classes) > 0.4, odds, -np.inf).max(1, initial=-np.inf)
+    girth = np.sqrt(areas(boxes))
+    lowest = np.interp(girth, (0.05, 0.2), (2.2, logit(settings.gamma)))
+    highest = np.interp(girth, (0.2, 0.45), (logit(settings.belief), 2.0))
+    return np.minimum(odds - np.clip(best - 2, lowest, np.maximum(highest, lowest)), _SUREST)
 
 
 def _suppress(boxes: np.ndarray, scores: np.ndarray, classes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -10,29 +10,33 @@ class TrackerSettings:
     """The gate: a query's foreground probability must pass this to start a track or to enter a memory."""
     delta: float = 0.3
     """A match's affinity must pass this."""
-    scale: float = 20.0
+    scale: float = 26.0
     """Multiplies cosines before the softmax, which is otherwise nearly flat."""
     memory: Literal["both", "momentum", "history"] = "both"
-    momentum: float = 0.8
+    momentum: float = 0.87
     cache_size: int = 5
 
+    colour: float = 0.6
+    """The share of a cosine that comes from colour histograms rather than from the embedding."""
     beyond_paper: bool = True
-    """Whether to use all that follows: the motion prior, similarity floors, doubtful queries and suppression."""
-    doubt: float = 0.15
+    """Whether to use all that follows: the motion prior, the test against a newcomer, doubtful queries and suppression."""
+    doubt: float = 0.3
     """Queries between this and `gamma` may keep a track alive."""
-    certainty: float = 0.5
-    """A track is given its id once the sum of its scores' excess over 0.45 passes this."""
-    floor: float = 0.45
-    """The least cosine for a match where the track was expected."""
-    return_floor: float = 0.68
-    """The least cosine for a match with a track that has been hidden."""
-    cut_floor: float = 0.86
-    """The least cosine for a match across a scene cut."""
+    belief: float = 0.975
+    """The most that is ever asked of a query's probability for it to count as a new object."""
+    slack: float = 1.5
+    """How far below that bar, in log-odds, a query still passes the gate."""
+    certainty: float = 0.7
+    """A track is given its id once its queries' margins over the bar add up to this."""
+    faded: float = -1.3
+    """A track whose recent margins average less than this is not reported."""
+    floor: float = 0.41
+    """The likeness, from 0 (strangers) to 1, below which looks count against a match."""
     patience: float = 10.0
     """Seconds for which a hidden track is remembered."""
     hidden_limit: int = 64
     """How many hidden tracks are remembered."""
 
 
-PAPER = TrackerSettings(gamma=0.1, scale=1.0, beyond_paper=False, certainty=-1.0)
+PAPER = TrackerSettings(gamma=0.1, scale=1.0, colour=0.0, beyond_paper=False)
 """MiNQVIS as printed. It presumes a segmenter trained with the gate loss and VPCL."""

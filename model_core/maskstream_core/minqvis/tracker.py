@@ -13,6 +13,8 @@ from maskstream_core.minqvis.gate import Detections
 from maskstream_core.minqvis.memory import DualMemory
 from maskstream_core.minqvis.settings import TrackerSettings
 
+_COASTING_SECONDS = 2.0
+
 
 class Roster(msgspec.Struct, frozen=True):
     """All that the tracker remembers."""
@@ -42,14 +44,15 @@ class Tracker:
         self, roster: Roster, found: Detections, time: float, movement: Movement | None
     ) -> tuple[Roster, list[tuple[Track, int]]]:
         """Returns the new roster, and the tracks seen now, each with its detection. No `movement` means a scene cut."""
-        elapsed = time - roster.time
         tracks = [track for track in roster.tracks if self._remembered(track, roster.time)]
         if movement is None:
             tracks = [replace(track, box=None) for track in tracks if track.id]
-        expected = _expect(tracks, elapsed, movement)
-        matches = associate(found, tracks, expected, self._classes(tracks), time, self.settings)
+        expected = np.array([_expect(track, time, movement) for track in tracks]).reshape(-1, 3, 4).swapaxes(0, 1)
+        matches = associate(found, tracks, expected[1:], self._classes(tracks), time, self.settings)
 
-        crowded = (overlaps(found.boxes, found.boxes[found.passed]) > 0.4).sum(1) > 1
+        covered = [n for n, track in enumerate(tracks) if track.id and n not in matches and time - track.seen < 1.5]
+        bodies = np.vstack([found.boxes[found.passed], expected[1, covered]])
+        crowded = (overlaps(found.boxes, bodies) > 0.2).sum(1) > 1
         seen, missed = [], []
         for number, track in enumerate(tracks):
             if number in matches:
@@ -66,9 +69,10 @@ class Tracker:
             serial += 1
         for number, (track, query) in enumerate(seen):
             if not track.id and track.evidence > self.settings.certainty:
-                seen[number], next_id = (replace(track, id=next_id), query), next_id + 1
+                seen[number], next_id = (replace(track, id=next_id, evidence=0.0), query), next_id + 1
         missed = sorted(missed, key=lambda track: (not track.id, -track.seen))[: self.settings.hidden_limit]
-        return Roster((*(track for track, _ in seen), *missed), time, serial, next_id), seen
+        roster = Roster((*(track for track, _ in seen), *missed), time, serial, next_id)
+        return roster, [(track, query) for track, query in seen if track.evidence > self.settings.faded]
 
     def _remembered(self, track: Track, time: float) -> bool:
         return time - track.seen <= self.settings.patience if track.id else track.misses < 2
@@ -80,6 +84,10 @@ class Tracker:
 
     def _learned(self, track: Track, found: Detections, query: int, crowded: bool) -> Track:
         """Doubtful queries teach a track nothing, and one that overlaps another would teach it the other's looks."""
+        margin = float(found.margins[query])
+        track = replace(
+            track, evidence=0.7 * track.evidence + 0.3 * margin if track.id else max(track.evidence + margin, 0)
+        )
         if not found.passed[query]:
             return track
         score, embedding = float(found.scores[query]), found.embeddings[query]
@@ -94,30 +102,26 @@ class Tracker:
             memory = (
                 track.memory if crowded and self.settings.beyond_paper else track.memory.after(embedding, self.settings)
             )
-        return replace(track, votes=votes, memory=memory, evidence=track.evidence + score - 0.45)
+        return replace(track, votes=votes, memory=memory)
 
 
-def _expect(tracks: Sequence[Track], elapsed: float, movement: Movement | None) -> np.ndarray:
-    """The motion prior, (2, tracks, 4): each box by the camera's movement and its own velocity, and by flow."""
-    expected = np.zeros((2, len(tracks), 4))
-    for number, track in enumerate(tracks):
-        if track.box is None or movement is None:
-            continue
-        still = (track.box.reshape(2, 2) @ movement.camera[:, :2].T + movement.camera[:, 2]).ravel()
-        # A long-hidden object is as likely to have stopped as to have gone on.
-        pace = np.exp(-track.misses * elapsed / 2)
-        expected[:, number] = still + np.tile(track.velocity * elapsed * pace, 2)
-        if not track.misses:
-            expected[1, number] = movement.flowed(track.box)
-    return expected
+def _expect(track: Track, time: float, movement: Movement | None) -> np.ndarray:
+    """The motion prior, (3, 4): its box if it stood still, if it kept going, and by flow."""
+    if track.box is None or movement is None:
+        return np.zeros((3, 4))
+    still = (track.box.reshape(2, 2) @ movement.camera[:, :2].T + movement.camera[:, 2]).ravel()
+    # A long-hidden object is as likely to have stopped as to have gone on.
+    going = still + np.tile(track.velocity, 2) * _COASTING_SECONDS * -np.expm1((track.seen - time) / _COASTING_SECONDS)
+    return np.array([still, going, still if track.misses else movement.flowed(track.box)])
 
 
-def _moved(track: Track, box: np.ndarray, expected: np.ndarray, time: float) -> Track:
-    velocity = np.zeros(2)
-    if track.box is not None and time > track.seen:
-        surprise = (box - expected).reshape(2, 2)
-        # When something covers one side of an object, only that edge jumps. The other one tells the truth.
-        shift = np.median([*surprise, np.zeros(2)], 0) if track.velocity.any() else surprise.mean(0)
-        gain = 1 - np.exp((track.seen - time) / 0.5) if track.velocity.any() else min(1, (time - track.seen) / 0.2)
-        velocity = track.velocity + gain * shift / (time - track.seen)
+def _moved(track: Track, box: np.ndarray, still: np.ndarray, time: float) -> Track:
+    velocity, elapsed = np.zeros(2), time - track.seen
+    if track.box is not None and elapsed > 0:
+        surprise = (box - still).reshape(2, 2) / elapsed - track.velocity
+        if track.velocity.any():
+            # When something covers one side of an object, only that edge jumps. The other one tells the truth.
+            velocity = track.velocity - np.expm1(-elapsed / 0.5) * np.median([*surprise, np.zeros(2)], 0)
+        else:
+            velocity = surprise.mean(0) * min(1, elapsed / 0.2)
     return replace(track, box=box, velocity=velocity, seen=time, misses=0)

@@ -7,6 +7,7 @@ import os
 import re
 import tempfile
 import warnings
+from importlib.metadata import version
 from pathlib import Path
 
 import torch
@@ -44,8 +45,8 @@ def compiled(network: type[Network], checkpoint: Checkpoint) -> Call:
 
 
 def _cache_path(network: type[Network], checkpoint: Checkpoint) -> Path:
-    sources = Path(inspect.getfile(network)).read_text("utf-8") + Path(__file__).read_text("utf-8")
-    key = hashlib.sha256(f"{checkpoint.fingerprint} {onnxruntime.__version__} {sources}".encode()).hexdigest()
+    makers = checkpoint.fingerprint, version("maskstream"), onnxruntime.__version__, inspect.getsource(network)
+    key = hashlib.sha256(" ".join(makers).encode()).hexdigest()
     cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
     return cache / "maskstream" / f"{network.__name__}-{key[:16]}.onnx"
 

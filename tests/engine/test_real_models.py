@@ -1,0 +1,135 @@
+"""The published weights, on clips composed from photographs."""
+
+import json
+import os
+import subprocess
+import sys
+
+import av
+import httpx
+import numpy as np
+import pytest
+import torch
+from pycocotools import mask as coco
+
+from maskstream_core.appearance import Siglip
+from maskstream_core.checkpoints import find
+from maskstream_core.config import ModelConfig
+from maskstream_core.geometry import WHOLE, overlaps
+from maskstream_core.interfaces import Cue
+from maskstream_core.loading import load_engine
+from maskstream_core.patches import agreement
+from maskstream_core.runtime import Runtime
+from maskstream_core.runtime.batching import Batcher
+from maskstream_core.segmenters.detr import Detr, DetrSegmenter
+from maskstream_core.segmenters.outliner import SamOutliner
+from maskstream_core.types import ModelUnavailableError, Prompt, Request
+from tests.engine.driving import as_file, as_stream, ids, iou, mask_of
+from tests.engine.test_batching import together
+from tests.support.photos import compose
+from tests.support.processes import Cluster
+
+CONFIG = ModelConfig(device="cpu")
+
+
+@pytest.fixture(scope="module")
+def engine():
+    return load_engine(CONFIG)
+
+
+def passing(step):
+    return compose({"woman": (40 + 3 * step, 120, 240), "motorcycle": (330 - 2 * step, 130, 170)})
+
+
+def test_a_video_and_sentences_over_http(tmp_path):
+    clip = [passing(step) for step in range(14)]
+    with av.open(tmp_path / "clip.mp4", "w") as container:
+        stream = container.add_stream("libx264", 25, width=640, height=360, options={"crf": "14"})
+        for image, _ in clip:
+            container.mux(stream.encode(av.VideoFrame.from_ndarray(image, "rgb24")))
+        container.mux(stream.encode())
+    sentences = ["a woman in an orange suit", "the red motorcycle", "a giraffe"]
+    with Cluster(tmp_path, toy=False) as cluster, (tmp_path / "clip.mp4").open("rb") as video:
+        url = f"{cluster.serve().url}/v1/segment"
+        reply = httpx.post(url, files={"video": video}, data={"expression": sentences}, timeout=None)
+    records = [json.loads(line) for line in reply.raise_for_status().text.splitlines()]
+    frames = [record["objects"] for record in records if record["type"] == "frame"]
+    assert [warning["code"] for warning in records[-1]["warnings"]] == ["no_match"]
+    assert len({item["id"] for objects in frames for item in objects}) == 2
+    for objects, (_, truth) in zip(frames, clip, strict=True):
+        found = {tuple(item["expressions"]): coco.decode(item["mask"]) > 0 for item in objects}
+        assert iou(found[0,], truth["woman"]) > 0.85
+        assert iou(found[1,], truth["motorcycle"]) > 0.8
+
+
+def test_hidden_for_three_seconds_and_back_while_a_stranger_in_the_same_place_is_new(engine):
+    woman, nobody, cup = (compose(things)[0] for things in ({"woman": (200, 120, 240)}, {}, {"cup": (200, 150, 170)}))
+    results = as_stream(engine, [woman] * 2 + [nobody] * 6 + [woman] * 2 + [nobody, cup, cup], Request(), fps=2)
+    named = [{item.label: item.id for item in result.objects} for result in results]
+    assert named[1]["person"] == named[9]["person"] == 1
+    assert "person" not in named[5]
+    assert named[-1]["cup"] > 1
+
+
+def test_a_cut_neither_smears_a_mask_nor_passes_an_id(engine):
+    after = compose({"cup": (60, 150, 170)}, "brick")[0]
+    seen = ids(as_file(engine, [passing(step)[0] for step in range(4)] + [after] * 3, Request()))
+    assert seen[0] == seen[3]
+    assert seen[4]
+    assert not set(seen[3]) & {number for frame in seen[4:] for number in frame}
+
+
+@pytest.mark.parametrize(
+    "request_",
+    [Request(prompts=(Prompt(0, box=(278, 68, 376, 292)),)), Request(expressions={0: "a model of the space shuttle"})],
+    ids=["box", "sentence"],
+)
+def test_a_thing_outside_the_eighty_classes(engine, request_):
+    clip = [compose({"shuttle": (280 + 4 * step, 70, 220)}) for step in range(10)]
+    results = as_file(engine, [image for image, _ in clip], request_)
+    for result, (_, truth) in zip(results, clip, strict=True):
+        (asked,) = (item for item in result.objects if item.prompts or item.expressions)
+        assert iou(mask_of(asked, result.size), truth["shuttle"]) > 0.7
+
+
+def test_compiled_graphs_agree_with_the_models_as_written(engine):
+    image, eager, compiled = passing(0)[0], Runtime("cpu", compile_graphs=False), engine.models
+    segmenters = compiled.segmenter, DetrSegmenter(find(CONFIG.segmenter_model, ""), eager)
+    found = [segmenter.queries(image, (352, 640)) for segmenter in segmenters]
+    boxes = [queries.boxes[np.argsort(queries.logits[:, -1] - queries.logits[:, :-1].max(1))[:2]] for queries in found]
+    assert overlaps(*boxes).max(1).min() > 0.9
+
+    outliners = compiled.outliner, SamOutliner(find(CONFIG.mask_model, ""), eager)
+    drawn = [outliner.view(image, WHOLE, (448, 448))([Cue(boxes[1][0])])[0].logits[0] for outliner in outliners]
+    assert agreement(*drawn) > 0.93
+
+    ours, theirs = compiled.appearance, Siglip(find(CONFIG.appearance_model, ""), eager)
+    assert ours.looks([image])[0] @ theirs.looks([image])[0] > 0.95
+    assert ours.meanings(["a woman"])[0] @ theirs.meanings(["a woman"])[0] > 0.95
+
+
+def test_a_batch_gives_what_its_frames_give_alone():
+    network, sizes = Detr(find(CONFIG.segmenter_model, "").folder).requires_grad_(False), []
+    inputs = [(torch.from_numpy(passing(step)[0][::2, ::2].copy())[None],) for step in (0, 20, 40)]
+    futures = together(Batcher(8, sizes.append), network, inputs)
+    assert sizes == [1, 3]
+    for future, alone in zip(futures, inputs, strict=True):
+        torch.testing.assert_close(future.result(), network(*alone), atol=2e-3, rtol=1e-3)
+
+
+def test_a_missing_model_is_named_with_the_way_to_a_local_folder(tmp_path):
+    with pytest.raises(ModelUnavailableError, match=rf"{tmp_path}.*MASKSTREAM_MASK_MODEL"):
+        load_engine(ModelConfig(mask_model=str(tmp_path)))
+
+
+def test_telemetry_is_off_before_onnx_runtime_loads():
+    spy = """
+import os, sys
+def spy(event, arguments):
+    if event == "import" and arguments[0] == "onnxruntime":
+        print(os.getenv("ORT_DISABLE_TELEMETRY"))
+sys.addaudithook(spy)
+import maskstream_core.loading, maskstream_core.runtime.graphs
+"""
+    environment = {name: value for name, value in os.environ.items() if not name.startswith("ORT_")}
+    assert subprocess.check_output([sys.executable, "-c", spy], env=environment, text=True).split() == ["1"]
