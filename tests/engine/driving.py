@@ -25,7 +25,7 @@ def file_steps(engine, images, request, state=None, log=None, fps=25):
     for step in engine.run(
         state or engine.start(), lambda start: iter(frames[start:]), lambda n: iter(log[n:]), request
     ):
-        log += step.entries
+        log.extend(step.entries)
         yield step
 
 

@@ -29,7 +29,7 @@ def redraw(
     roles: Mapping[int, Role],
     request: Request,
 ) -> State:
-    """Bring `state.shown` to this keyframe. `roles` names, by serial, the tracks to return; `guesses` is their flowed masks."""
+    """Bring `state.shown` to this keyframe. `roles` is by serial, and `guesses` the flowed masks by id."""
     profile = PROFILES[request.profile]
     closer_looks = profile.closer_looks if request.expressions else profile.closer_looks_unselected
     canvas = Canvas(outliner, frame.image, profile, keyframe.detections, closer_looks)

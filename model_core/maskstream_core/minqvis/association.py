@@ -23,13 +23,13 @@ class Track(msgspec.Struct, frozen=True):
     id: int
     """0 until the track is confirmed."""
     evidence: float
-    """The sum of its queries' margins until it is confirmed, and then their moving average."""
+    """The sum of its queries' margins until it is confirmed, then their moving average."""
     votes: dict[str, float]
     """The likeliest class names, weighted. Names outlive a change of model, which positions would not."""
     memory: DualMemory | None
     """None after a change of model, until the next match."""
     box: np.ndarray | None
-    """Where it was last seen, moved with the camera, in fractions of the frame. None when a scene cut has come between."""
+    """Where it was last seen, moved with the camera, in fractions of the frame. None after a scene cut."""
     velocity: np.ndarray
     """Frame widths and heights a second, without the camera's movement."""
     seen: float

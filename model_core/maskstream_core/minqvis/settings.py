@@ -19,7 +19,7 @@ class TrackerSettings:
     colour: float = 0.6
     """The share of a cosine that comes from colour histograms rather than from the embedding."""
     beyond_paper: bool = True
-    """Whether to use all that follows: the motion prior, the test against a newcomer, doubtful queries and suppression."""
+    """Whether to use the motion prior, the test against a newcomer, doubtful queries and suppression."""
     doubt: float = 0.3
     """Queries between this and `gamma` may keep a track alive."""
     belief: float = 0.975
