@@ -4,6 +4,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from maskstream_core.engine import Engine, files
+from maskstream_core.minqvis.settings import TrackerSettings
 from maskstream_core.types import Prompt, Request, StateTooNewError
 from tests.engine.driving import as_file, as_stream, file_steps, frames_of, ids, iou, mask_of, scene
 from tests.support.toy import toy_clip, toy_engine, toy_models
@@ -159,3 +160,11 @@ def test_any_picture_gives_a_state_that_survives_saving(height, width, seed):
         state, output = engine.step(state, frame, RED)
         assert engine.step(engine.restore(engine.save(state)), frame, RED)[1] == engine.step(state, frame, RED)[1]
         assert all(mask_of(item, (height, width)).any() for item in output.frames[0].objects)
+
+
+@pytest.mark.parametrize(("second", "expected"), [({"red": (60, 40)}, 1), ({"blue": (60, 40)}, 2)])
+def test_a_file_joins_the_pieces_of_one_object_only(second, expected):
+    forgetful = Engine(toy_models(), TrackerSettings(patience=0.1))
+    images = [scene(red=(50, 40))] * 8 + [scene(green=(step * 4, 90)) for step in range(25)] + [scene(**second)] * 8
+    results = as_file(forgetful, images, Request(expressions={0: "red or blue"}, labels=frozenset({"person", "dog"})))
+    assert (ids(results)[0], ids(results)[-1]) == ([1], [expected])

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from maskstream_core.engine.evidence import confirmed, portrait, standing, tabulate
+from maskstream_core.engine.joining import joins
 from maskstream_core.engine.profiles import PROFILES
 from maskstream_core.engine.runs import frames_at
 from maskstream_core.engine.slow import Slow
@@ -27,6 +28,10 @@ def survey(
         for number, box in by_index[frame.index]:
             looks[number] = looks.get(number, 0) + models.appearance.looks([portrait(frame.image, box)])[0]
             yield
+    joined = joins(tabulate(keyframes, roles, looks, models.appearance.width), keyframes)
+    for later, earlier in joined.items():
+        looks[earlier] = looks[earlier] + looks[later]
+    roles = {serial: Role(joined.get(role.id, role.id), role.label) for serial, role in roles.items()}
     return tabulate(keyframes, roles, looks, models.appearance.width), roles
 
 

@@ -69,7 +69,7 @@ def associate(
     looks = np.maximum(settings.scale * (likeness.mean(0) - settings.floor), _UNLIKELY)
     place = np.logaddexp(*(_place(found.boxes, boxes, unseen) for boxes in expected))
     place = np.logaddexp(np.where(placed, place, -np.inf), _UNLIKELY) + 1.5 * overlap * fresh
-    kind = 2 * np.log(kinship(found.classes, classes) + 0.02)
+    kind = 2 * np.log(0.93 * kinship(found.classes, classes) + 0.07)
     prior = place + kind - 1.3 * np.array([not track.id for track in tracks])
     odds = looks + prior
 
