@@ -7,8 +7,9 @@ from msgspec.structs import replace
 
 from maskstream_core.engine import outline
 from maskstream_core.engine.canvas import Canvas
+from maskstream_core.engine.fill import Masks
 from maskstream_core.engine.state import Keyframe, Role, Shown, Sighting
-from maskstream_core.geometry import intersections, overlaps
+from maskstream_core.geometry import overlaps
 from maskstream_core.interfaces import Cue
 from maskstream_core.patches import Patch
 
@@ -17,45 +18,35 @@ CARRY_SECONDS = 0.6
 
 
 def draw(
-    canvas: Canvas, keyframe: Keyframe, roles: Mapping[int, Role], before: Sequence[Shown], guesses: Mapping[int, Patch]
+    canvas: Canvas, keyframe: Keyframe, roles: Mapping[int, Role], before: Sequence[Shown], guesses: Masks
 ) -> list[Shown]:
-    """`roles` is by serial. `guesses` holds, by id, the masks of `before` as flow has brought them here."""
+    """`roles` is by serial. `guesses` holds the masks of `before` as flow has brought them here."""
     roles = {shown.serial: replace(shown.role, expressions={}) for shown in before if shown.prompts} | dict(roles)
     by_id = {role.id: role for role in roles.values()}
     objects = {s.role.id: replace(s, role=by_id.get(s.role.id, s.role), patch=None) for s in before}
     sighted = {roles[s.serial].id: s for s in keyframe.sightings if s.serial in roles}
-    missed = [objects[number] for number in guesses if number in by_id and number not in sighted]
-    for shown in missed:
+    missed = []
+    for shown in (objects[number] for number in guesses if number in by_id and number not in sighted):
         if stand_in := _stand_in(shown, guesses[shown.role.id], keyframe.detections, roles):
-            sighted[shown.role.id] = stand_in
+            sighted[shown.role.id] = replace(stand_in, serial=shown.serial)
+        elif _asked_for(shown) or keyframe.time - shown.vouched <= CARRY_SECONDS:
+            missed.append(shown)
 
-    rivals = _Rivals(canvas, keyframe.detections)
-    present = frozenset(sighting.serial for sighting in keyframe.detections if sighting.id)
-    for (number, sighting), mask in zip(sighted.items(), _masks(canvas, sighted, guesses), strict=True):
-        if patch := mask and rivals.leave(mask, sighting.serial):
-            serial = sighting.serial if sighting.serial in roles else objects[number].serial
-            prompts = objects[number].prompts if number in objects else ()
-            colours = outline.colours(canvas.image, patch)
-            objects[number] = Shown(
-                by_id[number],
-                serial,
-                sighting.score,
-                patch,
-                colours,
-                keyframe.time,
-                present - {sighting.serial},
-                prompts,
-            )
+    chosen = {number for number, role in by_id.items() if role.expressions}
+    for number, patch in _outline(canvas, sighted, guesses, chosen).items():
+        sighting, prompts = sighted[number], objects[number].prompts if number in objects else ()
+        company = frozenset(s.serial for s in keyframe.detections if s.id and not np.array_equal(s.box, sighting.box))
+        colours = outline.colours(canvas.image, patch)
+        objects[number] = Shown(
+            by_id[number], sighting.serial, sighting.score, patch, colours, keyframe.time, company, prompts
+        )
 
-    missed = [
-        s for s in missed if s.role.id not in sighted and (_asked_for(s) or keyframe.time - s.vouched <= CARRY_SECONDS)
-    ]
     cues = [outline.carrying(guesses[shown.role.id]) for shown in missed]
     for shown, outlines in zip(missed, canvas.outlines(cues, [_asked_for(shown) for shown in missed]), strict=True):
-        mask = outline.carried(outlines, guesses[shown.role.id], canvas.image, shown.colours)
-        patch = mask if not mask or shown.prompts else rivals.leave(mask, shown.serial)
-        if mask and patch and patch.area > 0.4 * mask.area:
-            objects[shown.role.id] = replace(shown, patch=patch)
+        carried = outline.carried(outlines, guesses[shown.role.id], canvas.image, shown.colours)
+        # Flow drags a mask along with whatever has just covered its object.
+        if carried and not _lying_on(carried, [s for s in keyframe.detections if s.serial in shown.company], 0.6):
+            objects[shown.role.id] = replace(shown, patch=carried)
     return _without_doubles(list(objects.values()), keyframe.time)
 
 
@@ -66,36 +57,27 @@ def _asked_for(shown: Shown) -> bool:
 def _stand_in(shown: Shown, guess: Patch, sightings: Sequence[Sighting], roles: Mapping[int, Role]) -> Sighting | None:
     """Another track that lies just where a missed object should be: the same thing, which the tracker has split."""
     others = [s for s in sightings if s.serial not in shown.company and (shown.prompts or s.serial not in roles)]
-    overlap = overlaps(np.array([s.box for s in others]).reshape(-1, 4), guess.bounds[None])[:, 0]
-    return others[overlap.argmax()] if others and overlap.max() > (0.75 if shown.prompts else 0.6) else None
+    return _lying_on(guess, others, 0.75 if shown.prompts else 0.5)
 
 
-def _masks(canvas: Canvas, sightings: Mapping[int, Sighting], guesses: Mapping[int, Patch]) -> list[Patch | None]:
-    needed = {key: sighting for key, sighting in sightings.items() if sighting.patch is None}
-    answers = canvas.outlines([Cue(sighting.box) for sighting in needed.values()], [False] * len(needed))
-    drawn = {
-        key: outline.detected(answer, s.box, guesses.get(key))
-        for (key, s), answer in zip(needed.items(), answers, strict=True)
-    }
-    return [drawn.get(key, sighting.patch) for key, sighting in sightings.items()]
+def _lying_on(patch: Patch, sightings: Sequence[Sighting], least: float) -> Sighting | None:
+    overlap = overlaps(np.array([sighting.box for sighting in sightings]).reshape(-1, 4), patch.bounds[None])[:, 0]
+    return sightings[overlap.argmax()] if sightings and overlap.max() > least else None
 
 
-class _Rivals:
-    """The other tracks on a keyframe, selected or not, which take their own pixels out of a mask."""
+def _outline(canvas: Canvas, sighted: Mapping[int, Sighting], guesses: Masks, refined: set[int]) -> dict[int, Patch]:
+    """Masks by id. Those `refined` are drawn a second time from the first answer, which clears away speckle."""
 
-    def __init__(self, canvas: Canvas, sightings: Sequence[Sighting]) -> None:
-        self._canvas, self._sightings = canvas, [s for s in sightings if s.id and s.score > 0.8]
-        self._boxes = np.array([sighting.box for sighting in self._sightings]).reshape(-1, 4)
-        self._masks: dict[int, Patch | None] = {}
-
-    def leave(self, patch: Patch, serial: int) -> Patch | None:
-        touching = intersections(self._boxes, patch.bounds[None])[:, 0] > 0
-        near = {
-            s.serial: s for s, touches in zip(self._sightings, touching, strict=True) if touches and s.serial != serial
+    def ask(priors: Mapping[int, Patch | None]) -> dict[int, Patch]:
+        cues = [Cue(sighted[number].box, prior=prior) for number, prior in priors.items()]
+        answers = zip(priors, canvas.outlines(cues, [False] * len(cues)), strict=True)
+        return {
+            n: patch for n, answer in answers if (patch := outline.detected(answer, sighted[n].box, guesses.get(n)))
         }
-        new = {key: sighting for key, sighting in near.items() if key not in self._masks}
-        self._masks.update(zip(new, _masks(self._canvas, new, {}), strict=True))
-        return outline.without(patch, [mask for key in near if (mask := self._masks[key])])
+
+    known = {number: sighting.patch for number, sighting in sighted.items() if sighting.patch}
+    drawn = ask({number: None for number in sighted if number not in known})
+    return known | drawn | ask({number: patch for number, patch in drawn.items() if number in refined})
 
 
 def _without_doubles(objects: list[Shown], time: float) -> list[Shown]:

@@ -5,7 +5,7 @@ import numpy as np
 
 from maskstream_core.geometry import cut, grown, overlaps
 from maskstream_core.interfaces import Cue, Outlines
-from maskstream_core.patches import CERTAIN, Patch, agreement
+from maskstream_core.patches import Patch, agreement
 
 
 def carrying(guess: Patch) -> Cue:
@@ -55,15 +55,6 @@ def colours(image: np.ndarray, patch: Patch) -> np.ndarray:
     pixels = cv2.resize(pixels, size[::-1], interpolation=cv2.INTER_NEAREST_EXACT)
     counts = cv2.calcHist([pixels], [0, 1, 2], (patch.over(box, size) > 0).view(np.uint8), [6] * 3, [0, 256] * 3)
     return (counts.ravel() / max(counts.sum(), 1)).astype(np.float16)
-
-
-def without(patch: Patch, rivals: list[Patch]) -> Patch | None:
-    """Give up the pixels that another object claims more strongly."""
-    logits = patch.logits
-    for rival in rivals:
-        theirs = rival.over(patch.box, logits.shape)
-        logits = np.where(theirs > np.maximum(logits, 0) + 1 / CERTAIN, np.minimum(logits, logits - theirs), logits)
-    return Patch.of(logits, patch.box)
 
 
 def _agreements(outlines: Outlines, guess: Patch) -> np.ndarray:

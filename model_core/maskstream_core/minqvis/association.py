@@ -11,8 +11,8 @@ from maskstream_core.minqvis.gate import Detections, kinship
 from maskstream_core.minqvis.memory import DualMemory, affinity, similarities
 from maskstream_core.minqvis.settings import TrackerSettings
 
-_UNLIKELY = -5.0
-"""Neither looks nor place counts against a match by more than this, so that either can outvote the other."""
+_UNLIKE, _FAR = -8.0, -5.0
+"""Neither looks nor place counts against a match by more than these, so that strong evidence can outvote either."""
 _STRANGERS = 0.4
 """The cosine between different objects of one kind, until a scene shows its own."""
 
@@ -66,11 +66,14 @@ def associate(
     # also be likelier than a newcomer. Each term below is roughly the log of how much likelier it makes it.
     likeness = _beyond_strangers(similarity, found, tracks, classes)
     likeness[..., [track.memory is None for track in tracks]] = settings.floor + 0.1
-    looks = np.maximum(settings.scale * (likeness.mean(0) - settings.floor), _UNLIKELY)
+    looks = np.maximum(settings.scale * (likeness.mean(0) - settings.floor), _UNLIKE)
     place = np.logaddexp(*(_place(found.boxes, boxes, unseen) for boxes in expected))
-    place = np.logaddexp(np.where(placed, place, -np.inf), _UNLIKELY) + 1.5 * overlap * fresh
+    place = np.logaddexp(np.where(placed, place, -np.inf), _FAR) + 1.5 * overlap * fresh
     kind = 2 * np.log(0.93 * kinship(found.classes, classes) + 0.07)
-    prior = place + kind - 1.3 * np.array([not track.id for track in tracks])
+    confirmed = np.array([track.id > 0 for track in tracks])
+    # Newcomers are rare where there is only one of a kind, and a lone dog behind a tree hardly looks like itself.
+    lone = 3 * placed / np.maximum(((kinship(classes, classes) > 0.4) & confirmed).sum(1), 1)
+    prior = place + kind + np.where(confirmed, lone, -1.3)
     odds = looks + prior
 
     weights = affinity(np.where(found.passed[:, None], likeness + prior / settings.scale, -2), settings)
