@@ -134,4 +134,4 @@ def _is_cut(before: np.ndarray, after: np.ndarray) -> bool:
     moved = _sample(before, Drift.at(before).to(after).pixels)
     # Flow can match broad shapes between any two pictures, but not their detail.
     details = [cv2.Laplacian(cv2.pyrDown(cv2.cvtColor(p, cv2.COLOR_RGB2GRAY)), cv2.CV_32F) for p in (moved, after)]
-    return float(np.vdot(*details)) <= 0.35 * np.sqrt(np.vdot(details[0], details[0]) * np.vdot(details[1], details[1]))
+    return float(np.vdot(*details)) <= 0.4 * np.sqrt(np.vdot(details[0], details[0]) * np.vdot(details[1], details[1]))

@@ -3,14 +3,23 @@
 import cv2
 import numpy as np
 
-from maskstream_core.geometry import cut, grown, overlaps
+from maskstream_core.geometry import cut, grown, hull, overlaps, within
 from maskstream_core.interfaces import Cue, Outlines
 from maskstream_core.patches import Patch, agreement
 
 
 def carrying(guess: Patch) -> Cue:
-    """Ask again for the object whose mask flow has brought here."""
-    return Cue(np.clip(grown(guess.bounds, 0.02), 0, 1), prior=guess)
+    """Ask again for the object whose mask flow has brought here.
+
+    Flow leaves shreds of a mask on the background, and a box around those takes in more background each time. The mask
+    itself is no help as a prior, since SAM copies its smears.
+    """
+    solid = cv2.morphologyEx((guess.cells > 0).view(np.uint8), cv2.MORPH_OPEN, np.ones((3, 3), np.uint8))
+    pieces, box = cv2.connectedComponentsWithStats(solid)[2][1:], guess.bounds
+    if len(pieces):
+        corners, sizes = np.hsplit(pieces[pieces[:, 4] >= pieces[:, 4].max() / 4, :4], 2)
+        box = within(guess.box, hull(np.c_[corners, corners + sizes]) / np.tile(solid.shape[::-1], 2))
+    return Cue(np.clip(grown(box, 0.04), 0, 1))
 
 
 def detected(outlines: Outlines, box: np.ndarray, guess: Patch | None) -> Patch | None:
@@ -40,12 +49,13 @@ def pointed(outlines: Outlines, cue: Cue) -> Patch | None:
 
 def carried(outlines: Outlines, guess: Patch, image: np.ndarray, known: np.ndarray) -> Patch | None:
     """The reading that continues `guess`, or None if the object is gone. `known` is its `colours` from before."""
-    agreements = _agreements(outlines, guess)
-    best = int(np.argmax(agreements + 0.5 * outlines.quality))
-    patch = Patch.of(outlines.logits[best], outlines.box)
-    if patch is None or agreements[best] < 0.3:
-        return None
-    return patch if float(np.sqrt(colours(image, patch) * known.astype(np.float32)).sum()) > 0.6 else None
+    best, best_merit = None, 0.0
+    for logits, quality, fit in zip(outlines.logits, outlines.quality, _agreements(outlines, guess), strict=True):
+        if fit > 0.2 and (patch := Patch.of(logits, outlines.box)):
+            likeness = float(np.sqrt(colours(image, patch) * known.astype(np.float32)).sum())
+            merit = 0.7 * fit + quality + 3 * likeness
+            best, best_merit = (patch, merit) if likeness > 0.6 and merit > best_merit else (best, best_merit)
+    return best
 
 
 def colours(image: np.ndarray, patch: Patch) -> np.ndarray:
