@@ -1,7 +1,9 @@
 import asyncio
+import json
 import socket
 import subprocess
 import sys
+from functools import partial
 
 import httpx
 import numpy as np
@@ -227,9 +229,11 @@ def test_threads_that_start_together_in_a_new_process_share_a_client(service, vi
     assert (done.returncode, done.stderr) == (0, "")
 
 
-def test_calls_that_finish_are_not_counted_as_cancelled(cluster, video):
-    service = cluster.serve()
-    client = Client(service.url, grpc=service.grpc)
-    assert len([*client.segment(video), *client.stream(video), *client.stream(video, name="named")]) == 36
-    wait_for(lambda: service.output().count('"Track"') == 2)
-    assert "cancelled" not in service.output()
+def test_calls_that_finish_are_not_counted_as_cancelled(service, client, video):
+    def outcomes(session):
+        lines = [line for line in service.output().splitlines() if session in line]
+        return {json.loads(line)["code"] for line in lines if '"Track"' in line or "/results" in line}
+
+    for results in (client.segment(video), client.stream(video), client.stream(video, name="counted")):
+        list(results)
+        assert wait_for(partial(outcomes, results.session)) == {"ok"}

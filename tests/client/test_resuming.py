@@ -58,7 +58,7 @@ def test_a_stream_resumes_through_another_frontend(deployment, stop):
 
 
 def test_a_file_resumes_through_another_frontend(deployment, tmp_path, caplog):
-    client, video = deployment.client(), save_video(tmp_path / "clip.mp4", 150)
+    client, video = deployment.client(), save_video(tmp_path / "clip.mp4", 100)
     disturbed = without_session(client.segment(video), {0: deployment.frontends[0].kill})
     assert "Trying again" in caplog.text
     assert disturbed == without_session(client.segment(video))
