@@ -26,9 +26,7 @@ def load(toy: bool) -> Engine:
         return toy_engine()
     from maskstream_core.loading import load_engine
 
-    engine = load_engine(Settings().models())
-    engine.warm_up()
-    return engine
+    return load_engine(Settings().models())
 
 
 def bare_rate(engine: Engine, frames: list[Frame]) -> float:

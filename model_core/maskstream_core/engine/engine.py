@@ -3,7 +3,6 @@
 from collections.abc import Callable, Iterator
 from dataclasses import replace as changed
 
-import numpy as np
 from msgspec.structs import replace
 
 from maskstream_core.engine import live, render
@@ -14,7 +13,7 @@ from maskstream_core.engine.survey import survey
 from maskstream_core.interfaces import Models, Tracks
 from maskstream_core.minqvis.settings import TrackerSettings
 from maskstream_core.minqvis.tracker import Tracker
-from maskstream_core.types import Frame, Log, Notice, Output, Prompt, Request, Video
+from maskstream_core.types import Frame, Log, Notice, Output, Request, Video
 
 
 class Engine:
@@ -77,8 +76,3 @@ class Engine:
         job = FileJob(self.models, self.tracker, video, lambda start: iter(()), changed(request, expressions={0: ""}))
         keyframes = [unpack(entry, Keyframe) for step in job.track(self.start()) for entry in step.entries]
         return complete(survey(self.models, keyframes, video, request))[0], [k.index for k in keyframes]
-
-    def warm_up(self) -> None:
-        """Run each model once, so that the first request pays for no lazy set-up."""
-        image = np.zeros((270, 480, 3), np.uint8)
-        self.step(self.start(), Frame(0, 0.0, image, (270, 480)), Request(prompts=(Prompt(0, (100, 50, 300, 200)),)))

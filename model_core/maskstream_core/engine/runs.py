@@ -6,7 +6,7 @@ from itertools import accumulate
 
 import numpy as np
 
-from maskstream_core.engine.motion import Drift, thumbnail
+from maskstream_core.engine.motion import LONGEST_RUN, Drift, thumbnail
 from maskstream_core.types import Frame, Video
 
 
@@ -38,11 +38,13 @@ def drifts(start: np.ndarray, pictures: Iterable[np.ndarray]) -> list[Drift]:
     return list(accumulate(pictures, Drift.to, initial=Drift.at(start)))[1:]
 
 
-def frames_at(video: Video, indexes: Collection[int]) -> Iterator[Frame]:
-    """Just those frames, in one pass that goes no further than it must."""
+def frames_at(video: Video, indexes: Collection[int]) -> Iterator[Frame | None]:
+    """Just those frames, in one pass that goes no further than it must. A None marks a moment to pause at."""
     last = max(indexes, default=0)
-    for frame in video(min(indexes)) if indexes else ():
+    for count, frame in enumerate(video(min(indexes)) if indexes else ()):
         if frame.index in indexes:
             yield frame
+        elif count % LONGEST_RUN == 0:
+            yield None
         if frame.index >= last:
             return

@@ -70,7 +70,11 @@ def _search(
     count = int(np.clip(np.ceil(np.ptp(tracks.times) / _SEARCH_SECONDS), 1, _SEARCHES))
     rows = {keyframes[row].index: row for row in ((np.arange(count) + 0.5) / count * len(keyframes)).astype(int)}
     finds = []
-    for turn, frame in enumerate(frames_at(video, rows) if left else ()):
+    for frame in frames_at(video, rows) if left else ():
+        yield
+        if frame is None:
+            continue
+        turn = list(rows).index(frame.index)
         found = yield from search.candidates(models, frame.image, keyframes[rows[frame.index]], profile)
         for number, sentence in list(left.items()):
             if picked := search.pick(models, tracks, rows[frame.index], found, sentence):

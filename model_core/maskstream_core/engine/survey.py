@@ -25,6 +25,9 @@ def survey(
     by_index = {keyframes[row].index: sitters for row, sitters in sittings.items()}
     looks: dict[int, np.ndarray] = {}
     for frame in frames_at(video, by_index):
+        yield
+        if frame is None:
+            continue
         for number, box in by_index[frame.index]:
             looks[number] = looks.get(number, 0) + models.appearance.looks([portrait(frame.image, box)])[0]
             yield

@@ -12,7 +12,6 @@ def prepare() -> None:
 
         engine = load_engine(models)
     with console.status(f"Compiling for {engine.device}"):
-        engine.warm_up()
     for part, checkpoint in engine.checkpoints.items():
         console.print(f"{part}: {checkpoint}")
     console.print(f"Ready on {engine.device}.")

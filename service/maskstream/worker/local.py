@@ -52,7 +52,7 @@ class LocalService:
 
     def _work(self) -> None:
         try:
-            worker = load_worker(self._store, self._settings, warm_up=False)
+            worker = load_worker(self._store, self._settings)
         except Exception as error:
             self._worker.set_exception(error)
             return

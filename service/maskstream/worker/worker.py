@@ -29,14 +29,11 @@ _DRAIN_SECONDS = 20  # Turns still running after this are left to a takeover.
 _COURTESY = 0.01  # How long a busier worker lets the others reach for a new session first.
 
 
-def load_worker(store: Store, settings: Settings, *, warm_up: bool = True) -> Worker:
-    """Load the models, which can take minutes. Without `warm_up`, each is compiled when it is first needed."""
+def load_worker(store: Store, settings: Settings) -> Worker:
+    """Load the models, which can take minutes."""
     from maskstream_core.loading import load_engine
 
-    engine = load_engine(settings.models())
-    if warm_up:
-        engine.warm_up()
-    return Worker(store, engine, settings)
+    return Worker(store, load_engine(settings.models()), settings)
 
 
 class Worker:
