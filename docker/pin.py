@@ -11,12 +11,13 @@ from packaging.utils import canonicalize_name
 FOLDER = Path(__file__).parent
 MODEL_PACKAGES = {
     "accelerate",
+    "huggingface-hub",
     "onnx",
     "onnxruntime",
     "safetensors",
     "scipy",
-    "sentencepiece",
     "timm",
+    "tokenizers",
     "torch",
     "torchvision",
     "transformers",

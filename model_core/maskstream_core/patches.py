@@ -65,7 +65,7 @@ class Patch(msgspec.Struct, frozen=True):
         source = self._padded_box()
         density = (np.array(self.cells.shape[::-1]) + 2) / (source[2:] - source[:2])
         cells = cv2.transform(places, np.c_[np.diag(density), -source[:2] * density - 0.5])
-        return cv2.remap(self._padded(), cells, None, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)  # type: ignore[call-overload]
+        return cv2.remap(self._padded(), cells, None, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
 
     def _padded(self) -> np.ndarray:
         """With a ring of background, except at the frame's edge, beyond which the object goes on."""
@@ -80,10 +80,10 @@ class Patch(msgspec.Struct, frozen=True):
         return self.box + np.r_[-cell, cell]
 
 
-_RINGS = np.s_[:, 0], np.s_[0], np.s_[:, -1], np.s_[-1]
+_RINGS: list[tuple[slice | int, slice | int]] = [np.s_[:, 0], np.s_[0, :], np.s_[:, -1], np.s_[-1, :]]
 
 
 def agreement(a: np.ndarray, b: np.ndarray) -> float:
     """The intersection over union of two masks, given as logits on one grid."""
     first, second = a > 0, b > 0
-    return np.count_nonzero(first & second) / max(np.count_nonzero(first | second), 1)
+    return int(np.count_nonzero(first & second)) / max(int(np.count_nonzero(first | second)), 1)

@@ -62,7 +62,7 @@ def _stand_in(shown: Shown, guess: Patch, sightings: Sequence[Sighting], roles: 
 
 def _lying_on(patch: Patch, sightings: Sequence[Sighting], least: float) -> Sighting | None:
     overlap = overlaps(np.array([sighting.box for sighting in sightings]).reshape(-1, 4), patch.bounds[None])[:, 0]
-    return sightings[overlap.argmax()] if sightings and overlap.max() > least else None
+    return sightings[int(overlap.argmax())] if sightings and overlap.max() > least else None
 
 
 def _outline(canvas: Canvas, sighted: Mapping[int, Sighting], guesses: Masks, refined: set[int]) -> dict[int, Patch]:

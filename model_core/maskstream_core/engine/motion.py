@@ -29,7 +29,7 @@ def _grid(height: int, width: int) -> np.ndarray:
 
 
 def _sample(image: np.ndarray, pixels: np.ndarray) -> np.ndarray:
-    return cv2.remap(image, pixels, None, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)  # type: ignore[call-overload]
+    return cv2.remap(image, pixels, None, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
 
 
 class Drift(msgspec.Struct, frozen=True):

@@ -31,7 +31,7 @@ def select(
     tracks, roles = yield from survey(models, keyframes, video, request)
     choices: dict[int, dict[int, float]] = {}
     for number, sentence in request.expressions.items():
-        confidences = models.selector.choose(tracks, sentence) if roles else np.zeros(0)
+        confidences = models.selector.choose(tracks, sentence)
         choices[number] = {
             int(key): float(value) for key, value in zip(tracks.ids, confidences, strict=True) if value > 0.5
         }

@@ -67,8 +67,8 @@ def _judge(models: Models, before: Judgement, tracks: Tracks, sentence: str, car
         row = np.flatnonzero(scores[:, column])[-1]
         scores[-1, column], boxes[-1, column] = scores[row, column], boxes[row, column]
     tracks = dataclasses.replace(tracks, scores=scores, boxes=boxes)
-    memory, confidences = models.selector.follow(before.memory, tracks, sentence) if len(tracks.ids) else ({}, [])
-    pairs = zip(tracks.ids.tolist(), map(float, confidences), strict=True)
+    memory, confidences = models.selector.follow(before.memory, tracks, sentence)
+    pairs = zip(tracks.ids.tolist(), confidences.tolist(), strict=True)
     chosen = {key: value for key, value in pairs if value > (_KEEP if key in before.chosen else 0.5)}
     # With nothing better, a hidden choice stands, and so does what a search found for as long as it is in view.
     held = carried.union(tracks.ids.tolist()) - set(tracks.ids[scores[-1] > 0].tolist())
