@@ -81,7 +81,7 @@ def test_a_cut_neither_smears_a_mask_nor_passes_an_id(engine):
 
 @pytest.mark.parametrize(
     "request_",
-    [Request(prompts=(Prompt(0, box=(278, 68, 376, 292)),)), Request(expressions={0: "a model of the space shuttle"})],
+    [Request(prompts=(Prompt(0, box=(278, 68, 376, 292)),)), Request(expressions={0: "the space shuttle"})],
     ids=["box", "sentence"],
 )
 def test_a_thing_outside_the_eighty_classes(engine, request_):

@@ -45,13 +45,12 @@ class Drift(msgspec.Struct, frozen=True):
         return cls(picture, picture)
 
     def to(self, picture: np.ndarray) -> "Drift":
-        if not _changed(self.picture, picture):
+        return self.then(_flow(self.picture, picture))
+
+    def then(self, step: "Drift") -> "Drift":
+        if step.origin is None:
             return self
-        finder = cv2.DISOpticalFlow.create(cv2.DISOPTICAL_FLOW_PRESET_ULTRAFAST)
-        finder.setFinestScale(0)
-        now, before = (cv2.cvtColor(image, cv2.COLOR_RGB2GRAY) for image in (picture, self.picture))
-        step = finder.calc(now, before, None) + _grid(*now.shape)  # type: ignore[call-overload]
-        return Drift(self.key, picture, step if self.origin is None else _sample(self.origin, step))
+        return Drift(self.key, step.picture, step.origin if self.origin is None else _sample(self.origin, step.origin))
 
     @property
     def pixels(self) -> np.ndarray:
@@ -83,6 +82,15 @@ class Drift(msgspec.Struct, frozen=True):
             return box + np.tile(np.median(here[inside] - self.pixels[inside], 0) / size, 2)
 
         return Movement(camera, flowed)
+
+
+def _flow(before: np.ndarray, after: np.ndarray) -> Drift:
+    if not _changed(before, after):
+        return Drift.at(before)
+    finder = cv2.DISOpticalFlow.create(cv2.DISOPTICAL_FLOW_PRESET_ULTRAFAST)
+    finder.setFinestScale(0)
+    source, target = (cv2.cvtColor(image, cv2.COLOR_RGB2GRAY) for image in (after, before))
+    return Drift(before, after, finder.calc(source, target, None) + _grid(*source.shape))  # type: ignore[call-overload]
 
 
 def _difference(a: np.ndarray, b: np.ndarray) -> np.ndarray:
@@ -123,15 +131,16 @@ def watch(before: Watch | None, frame: Frame) -> Watch:
     picture = thumbnail(frame.image, TRACKING_PIXELS)
     if before is None or before.drift is None or before.picture.shape != picture.shape:
         return Watch(None, picture, frame.size, frame.time)
-    drift = None if _is_cut(before.picture, picture) else before.drift.to(picture)
+    step = _flow(before.drift.picture, picture)
+    drift = None if _is_cut(step) else before.drift.then(step)
     return Watch(drift, picture, frame.size, before.keyframe_time, before.frames + 1)
 
 
-def _is_cut(before: np.ndarray, after: np.ndarray) -> bool:
+def _is_cut(step: Drift) -> bool:
     """A cut is a large change that neither movement nor a change of light explains."""
-    if cv2.norm(before, after, cv2.NORM_L1) < 14 * after.size:
+    if cv2.norm(step.key, step.picture, cv2.NORM_L1) < 14 * step.key.size:
         return False
-    moved = _sample(before, Drift.at(before).to(after).pixels)
+    moved, after = _sample(step.key, step.pixels), step.picture
     # Flow can match broad shapes between any two pictures, but not their detail.
     details = [cv2.Laplacian(cv2.pyrDown(cv2.cvtColor(p, cv2.COLOR_RGB2GRAY)), cv2.CV_32F) for p in (moved, after)]
     return float(np.vdot(*details)) <= 0.4 * np.sqrt(np.vdot(details[0], details[0]) * np.vdot(details[1], details[1]))

@@ -66,7 +66,7 @@ def _objectness(patch: Patch, trust: float) -> float:
     box = patch.bounds
     edges = np.count_nonzero(np.abs(box - WHOLE) < 0.01)
     compact = np.sqrt(patch.area / areas(box))
-    return float(prominence(box, np.array(trust)) * 0.45**edges * compact) if 0.0005 < patch.area < 0.6 else 0.0
+    return float(prominence(box, np.array(trust)) * 0.45**edges * compact) if patch.area > 0.0005 and edges < 3 else 0.0
 
 
 def pick(models: Models, tracks: Tracks, row: int, found: list[Candidate], sentence: str) -> tuple[int, float] | None:
