@@ -13,7 +13,7 @@ from maskstream_core.geometry import overlaps
 from maskstream_core.interfaces import Cue
 from maskstream_core.patches import Patch
 
-CARRY_SECONDS = 0.6
+CARRY_SECONDS = 0.4
 """How long an object that nobody asked for by name is carried without the detector."""
 
 
