@@ -163,7 +163,7 @@ def main():
     report("maskstream", measure(clips, lambda clip: ours(clip, TrackerSettings(), head)))
     report("MiNQVIS as printed", measure(clips, lambda clip: ours(clip, PAPER, head)))
     for name in ("ByteTrack", "OCSORT", "BoTSORT") if options.peers else ():
-        tried = {t: measure(clips, partial(peer, name=name, threshold=t)) for t in (0.5, 0.7, 0.8, 0.9, 0.95, 0.98)}
+        tried = {t: measure(clips, partial(peer, name=name, threshold=t)) for t in (0.7, 0.9, 0.95, 0.98, 0.99, 0.995)}
         best = max(tried, key=lambda threshold: tried[threshold]["IDF1"])
         report(f"{name} at {best}", tried[best])
 
