@@ -33,6 +33,6 @@ class Profile:
 
 PROFILES: dict[ProfileName, Profile] = {
     "fast": Profile(0.5, 0.4, 150_000, 4, 4, 1, 0, 26_000, 1, 3),
-    "balanced": Profile(0.25, 0.14, 230_000, 6, 4, 2, 0, 40_000, 2, 6),
+    "balanced": Profile(0.25, 0.15, 230_000, 6, 4, 2, 0, 40_000, 2, 6),
     "accurate": Profile(0.08, 0.06, 400_000, 8, 6, 3, 1, 100_000, 4, 16),
 }
