@@ -31,7 +31,7 @@ class Reading:
 
 def word_features(encoded: Tensor, tags: Tensor) -> Tensor:
     """The paper's S. The tags are the louder part: unlike the encoder's features, they hold for unseen wordings."""
-    return torch.cat([encoded / encoded.shape[-1], 3 * tags], -1)
+    return torch.cat([encoded / encoded.shape[-1] ** 0.5, 3 * tags], -1)
 
 
 def save_reader(folder: Path, reader: Reader, text_folder: Path) -> None:

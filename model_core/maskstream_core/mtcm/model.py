@@ -2,7 +2,7 @@
 
 from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import Literal
+from typing import Generic, Literal, TypeVar
 
 import torch
 from torch import Tensor, nn
@@ -14,6 +14,7 @@ from maskstream_core.weights import load_weights, save_weights
 
 MTCM_FILE = "mtcm.safetensors"
 
+Module = TypeVar("Module", bound=nn.Module)
 Part = Literal["base", "aligner", "enhancer"]
 PARTS: tuple[Part, ...] = ("base", "aligner", "enhancer")
 
@@ -60,10 +61,10 @@ class BaseHead(nn.Module):
         return x, Words(self.narrow_words(features), words.present)
 
 
-class Predicting(nn.Module):
+class Predicting(nn.Module, Generic[Module]):
     """A module with the predictor that is trained along with it."""
 
-    def __init__(self, module: nn.Module, width: int) -> None:
+    def __init__(self, module: Module, width: int) -> None:
         super().__init__()
         self.module = module
         self.predictor = nn.Sequential(
@@ -76,7 +77,7 @@ class MTCM(nn.Module):
 
     def __init__(self, token_width: int, word_width: int, shape: Shape) -> None:
         super().__init__()
-        self.config = {"token_width": token_width, "word_width": word_width, "shape": asdict(shape)}
+        self.token_width, self.word_width, self.shape = token_width, word_width, shape
         self.base = Predicting(BaseHead(token_width, word_width, shape.width, shape.base_blocks), shape.width)
         self.aligner = Predicting(Aligner(shape.width, shape.heads, shape.aligner_blocks), shape.width)
         self.enhancer = Predicting(MultiContextEnhancer(shape.width, shape.heads, shape.enhancer_blocks), shape.width)
@@ -111,7 +112,8 @@ class MTCM(nn.Module):
         return aligned, (logits + self.enhancer.predictor(enhanced[:, -1]))[..., 0]
 
     def save(self, folder: Path) -> None:
-        save_weights(folder / MTCM_FILE, "MTCM", self.state_dict(), self.config)
+        config = {"token_width": self.token_width, "word_width": self.word_width, "shape": asdict(self.shape)}
+        save_weights(folder / MTCM_FILE, "MTCM", self.state_dict(), config)
 
     @classmethod
     def load(cls, folder: Path) -> "MTCM":

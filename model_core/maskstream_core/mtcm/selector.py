@@ -17,6 +17,9 @@ from maskstream_core.mtcm.motion import Motion
 from maskstream_core.mtcm.tokens import LIVE_STEP_SECONDS, STEPS, Tokens
 from maskstream_core.weights import SHIPPED
 
+_PLAUSIBLE = 0.4
+"""If no track is this likely, the doubt is whether the subject is there at all, and weak fits do not add up."""
+
 
 def load_matcher(appearance: Appearance, text_folder: Path, weights: Path) -> Matcher:
     return Matcher(Language(text_folder, weights), Vocabulary.load(weights, appearance), appearance)
@@ -36,30 +39,34 @@ def only(tracks: Tracks, kept: np.ndarray) -> Tracks:
     return replace(tracks, ids=tracks.ids[kept], labels=labels, looks=tracks.looks[kept], scores=scores, boxes=boxes)
 
 
+@torch.inference_mode()
+def judge_file(model: MTCM, tokens: Tokens, features: Tensor) -> np.ndarray:
+    """Each window is judged alone, and a track's answer is the mean over all the steps at which it is seen."""
+    sums, steps = np.zeros((2, len(tokens.ends)))
+    for window in tokens.windows():
+        present, tracks = window >= 0, tokens.tracks_of(window)
+        logits = model(_batch(tokens.of(window)), _batch(present), _words(features))[0].numpy()
+        sums[tracks] += (logits * present).sum(0)
+        steps[tracks] += present.sum(0)
+    return _decide(expit(sums / steps))
+
+
 class MtcmSelector:
     def __init__(self, model: MTCM, matcher: Matcher) -> None:
         self.model, self.matcher = model, matcher
 
-    @torch.inference_mode()
     def choose(self, tracks: Tracks, sentence: str) -> np.ndarray:
-        """Each window is judged alone, and a track's answer is the mean over all the steps at which it is seen."""
-        confidences, seen = np.zeros(len(tracks.ids), np.float32), (tracks.scores > 0).any(0)
+        confidences, seen = np.zeros(len(tracks.ids), np.float32), tracks.scores.sum(0) > 0
         if not seen.any() or (question := self.matcher.question(sentence)) is None:
             return confidences
         tokens = self._tokens(only(tracks, seen), question, live=False)
-        sums, steps = np.zeros((2, seen.sum()))
-        for window in tokens.windows():
-            present = window >= 0
-            logits = self.model(_batch(tokens.of(window)), _batch(present), _words(question))[0].numpy()
-            sums[tokens.tracks_of(window)] += (logits * present).sum(0)
-            steps[tokens.tracks_of(window)] += present.sum(0)
-        confidences[seen] = _decide(expit(sums / steps))
+        confidences[seen] = judge_file(self.model, tokens, question.reading.features)
         return confidences
 
     @torch.inference_mode()
     def follow(self, memory: SelectorMemory, tracks: Tracks, sentence: str) -> tuple[SelectorMemory, np.ndarray]:
         """The memory is the Aligner's output at the last few steps, for the tracks that were in view at any of them."""
-        confidences, seen = np.zeros(len(tracks.ids), np.float32), (tracks.scores > 0).any(0)
+        confidences, seen = np.zeros(len(tracks.ids), np.float32), tracks.scores.sum(0) > 0
         if not tracks.scores[-1:].any() or (question := self.matcher.question(sentence)) is None:
             return memory, confidences
         tokens = self._tokens(only(tracks, seen), question, live=True)
@@ -68,13 +75,14 @@ class MtcmSelector:
 
         ids = np.union1d(tracks.ids[in_view], memory.get("ids", tracks.ids[:0]))
         columns = np.searchsorted(ids, tracks.ids[in_view])
-        aligned = np.zeros((STEPS - 1, len(ids), self.model.config["shape"]["width"]), np.float32)
+        aligned = np.zeros((STEPS - 1, len(ids), self.model.shape.width), np.float32)
         if memory:
             aligned[:, np.searchsorted(ids, memory["ids"])] = memory["aligned"]
         present = np.vstack([aligned.any(-1), np.isin(ids, tracks.ids[in_view])])
-        current = np.zeros((len(ids), self.model.config["token_width"]), np.float32)
+        current = np.zeros((len(ids), self.model.token_width), np.float32)
         current[columns] = tokens.of(newest)[0]
-        extended, logits = self.model.step(_batch(aligned), _batch(current), _batch(present), _words(question))
+        words = _words(question.reading.features)
+        extended, logits = self.model.step(_batch(aligned), _batch(current), _batch(present), words)
         confidences[in_view] = _decide(expit(logits[0].numpy()[columns]))
 
         if not memory or tracks.times[-1] - memory["time"][0] >= LIVE_STEP_SECONDS:
@@ -91,9 +99,8 @@ def _batch(array: np.ndarray) -> Tensor:
     return torch.from_numpy(array)[None]
 
 
-def _words(question: Question) -> Words:
-    features = question.reading.features[None]
-    return Words(features, torch.ones(features.shape[:2], dtype=torch.bool))
+def _words(features: Tensor) -> Words:
+    return Words(features[None], torch.ones(1, len(features), dtype=torch.bool))
 
 
 def _decide(probabilities: np.ndarray) -> np.ndarray:
@@ -102,5 +109,7 @@ def _decide(probabilities: np.ndarray) -> np.ndarray:
     The likeliest track gets the belief that any of the leading few is meant, and those just behind it nearly as much.
     """
     leading = np.sort(probabilities)[-3:]
+    if leading[-1] < _PLAUSIBLE:
+        return probabilities
     any_is_meant = 1 - np.prod(1 - leading)
-    return np.maximum(probabilities, any_is_meant * (probabilities / max(leading[-1], 1e-9)) ** 3)
+    return np.maximum(probabilities, any_is_meant * (probabilities / leading[-1]) ** 3)

@@ -47,13 +47,14 @@ def tells_apart(cues: Cues) -> bool:
     return bool(cues & {*MOVEMENTS, *EVENTS, *PLACES, *SCALES} - _LOOSE) and not cues & set(RELATIONS)
 
 
-def cast_scene(cues: Cues, random: np.random.Generator) -> Cast:
+def cast_scene(cues: Cues, random: np.random.Generator, eventful: bool) -> Cast:
+    """In an `eventful` scene several objects do what the sentence says, so that their order decides."""
     several, related = "several" in cues, bool(cues & set(RELATIONS))
     # A lone subject is often meant even though what is said of it cannot be seen to hold.
     if random.random() < (0.03 if several else 0.4 if cues & _LOOSE else 0.15 if related else 0.05):
         cues -= _CONDITIONS
     conditions = cues & _CONDITIONS - {"alone", "together"}
-    facts, degrees, seen = _world_where(conditions, "not" in cues, related, random)
+    facts, degrees, seen = _world_where(conditions, "not" in cues, related, eventful, random)
 
     # The first is sure to fit the sentence. One that is merely described is mostly what catches the eye; if it is
     # some small thing, there is no larger one of its kind.
@@ -62,13 +63,16 @@ def cast_scene(cues: Cues, random: np.random.Generator) -> Cast:
         (0.5 if crowd or minor else 3) * np.log(facts.prominence) + random.gumbel(size=OBJECTS) + 99 * (degrees >= 1)
     )
     seen = np.roll(seen, -appeal[seen].argmax()) if len(seen) else seen
-    if crowd:
+    if eventful:
+        doers = seen[degrees[seen] >= 1][:3]
+        seen, count = np.r_[doers, seen[~np.isin(seen, doers)]], int(random.integers(2, 7))
+    elif crowd:
         count = random.geometric(0.19) + several
     else:
-        count = random.geometric(0.55) + random.integers(16) * (random.random() < 0.35)
+        count = random.geometric(0.55) + int(random.integers(16)) * (random.random() < 0.35)
     if minor and not crowd:
         larger = facts.prominence[seen] > 1.3 * facts.prominence[seen[:1]]
-        seen, count = np.r_[seen[~larger][:count], seen[larger]], min(count, np.count_nonzero(~larger))
+        seen, count = np.r_[seen[~larger][:count], seen[larger]], min(count, int((~larger).sum()))
     if absent := random.random() < (0.08 if conditions else 0.2) and "anything" not in cues:
         count = 0
     peers, rest = seen[:count], seen[count:]
@@ -92,11 +96,11 @@ def cast_scene(cues: Cues, random: np.random.Generator) -> Cast:
 
 
 def _world_where(
-    conditions: Cues, negated: bool, related: bool, random: np.random.Generator
+    conditions: Cues, negated: bool, related: bool, eventful: bool, random: np.random.Generator
 ) -> tuple[Facts, np.ndarray, np.ndarray]:
     """A world, how far each object meets the conditions, and the objects in view. Mostly one of them does."""
     for _ in range(_ATTEMPTS):
-        facts = Facts(simulate_world(random, related), random)
+        facts = Facts(simulate_world(random, related, eventful), random)
         seen = np.flatnonzero(facts.world.visible.any(0) & (np.arange(OBJECTS) >= related))
         degrees = facts.degrees(conditions, negated, seen)
         if (degrees[seen] >= 1).any():

@@ -1,7 +1,7 @@
 """How well SigLIP and the detector's classes would agree with a sentence, drawn without any picture.
 
-The levels and spreads are set by eye from real tracks. A clear crop has a cosine of about 0.08 with the right noun, 0.03
-with a related one and 0 with any other; a small, blurred one has 0.03 or more with anything.
+The levels and spreads are set by eye from real tracks. A clear crop has a cosine of about 0.08 with the right noun,
+0.03 with a related one and 0 with any other; a small, blurred one has 0.03 or more with anything.
 """
 
 import numpy as np

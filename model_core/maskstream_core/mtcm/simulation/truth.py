@@ -9,13 +9,17 @@ from maskstream_core.mtcm.simulation.world import World
 Cues = frozenset[str]
 """The reader's cues in a sentence. Also "described" if it gives details of looks, and "wordy" if it says yet more."""
 
-MOVEMENTS = ("leftward", "rightward", "upward", "downward", "approaches", "recedes", "moves", "still")
-MOVEMENTS += ("active", "resting", "fast", "slow", "stays", "alone", "together", "turns")
+MOVEMENTS = (
+    *("leftward", "rightward", "upward", "downward", "approaches", "recedes", "moves", "still"),
+    *("active", "resting", "fast", "slow", "stays", "alone", "together", "turns"),
+)
 EVENTS = ("stops", "starts", "enters", "leaves")
 PLACES = ("left", "right", "top", "bottom", "centre", "near", "far")
 SCALES = ("large", "small", "fastest", "slowest", "first", "last")
-RELATIONS = ("with", "beside", "above", "below", "left_of", "right_of", "follows", "precedes", "toward", "away")
-RELATIONS += ("except",)
+RELATIONS = (
+    *("with", "beside", "above", "below", "left_of", "right_of", "follows", "precedes", "toward", "away"),
+    "except",
+)
 NEGATABLE = ("leftward", "rightward", "moves", "still", "active", "stops", "leaves", "with", "above", "beside")
 
 

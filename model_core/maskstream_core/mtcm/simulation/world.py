@@ -30,8 +30,11 @@ class World:
         return np.einsum("tn,tn...->n...", self.visible / np.maximum(self.visible.sum(0), 1), values)
 
 
-def simulate_world(random: np.random.Generator, related: bool) -> World:
-    """If `related`, the first object differs in size from the rest, and many of them keep close to it."""
+def simulate_world(random: np.random.Generator, related: bool, eventful: bool) -> World:
+    """If `related`, the first object differs in size from the rest, and many of them keep close to it.
+
+    If `eventful`, most objects stop, start or turn back.
+    """
     times = _keyframe_times(random)
     elapsed = np.diff(times, prepend=0)[:, None, None]
     aspect = random.choice([16 / 9, 4 / 3, 1, 0.89, 9 / 16], p=[0.6, 0.2, 0.05, 0.08, 0.07])
@@ -44,7 +47,7 @@ def simulate_world(random: np.random.Generator, related: bool) -> World:
     size = np.where(backdrop, size * random.uniform(0.15, 0.5), size).clip(0.02, 0.8)
     shape = random.choice([0.4, random.lognormal(0.2, 0.5)]) * random.lognormal(0, 0.18, OBJECTS)
     on_ground = random.random() < 0.6
-    velocity = _velocities(random, times, size, on_ground)
+    velocity = _velocities(random, times, size, on_ground, eventful)
     velocity[:, backdrop & (random.random(OBJECTS) < 0.5)] *= 0.1
 
     place = random.uniform(0.04, 0.96, (OBJECTS, 2))
@@ -85,11 +88,14 @@ def _keyframe_times(random: np.random.Generator) -> np.ndarray:
     return np.concatenate([[0], gaps.cumsum()])
 
 
-def _velocities(random: np.random.Generator, times: np.ndarray, size: np.ndarray, on_ground: bool) -> np.ndarray:
+def _velocities(
+    random: np.random.Generator, times: np.ndarray, size: np.ndarray, on_ground: bool, eventful: bool
+) -> np.ndarray:
     change = expit((times[:, None] - random.uniform(0.2, 0.8, OBJECTS) * times[-1]) * random.uniform(3, 10, OBJECTS))
     # Standing, going, stopping, starting, turning back.
     courses = np.stack([0 * change, 1 + 0 * change, 1 - change, change, 1 - 2 * change])
-    course = courses[random.choice(5, OBJECTS, p=[0.24, 0.52, 0.08, 0.08, 0.08]), :, np.arange(OBJECTS)].T
+    shares = [0.08, 0.22, 0.34, 0.22, 0.14] if eventful else [0.24, 0.52, 0.08, 0.08, 0.08]
+    course = courses[random.choice(5, OBJECTS, p=shares), :, np.arange(OBJECTS)].T
     speed = random.lognormal(0, 0.4) * random.lognormal(0, 0.45, OBJECTS) * (0.12 / size.clip(0.12)) ** 0.5
     level = random.choice([0, np.pi], OBJECTS) + random.normal(0, 0.3, OBJECTS)
     angle = np.where(random.random(OBJECTS) < 0.6, level, random.uniform(0, 2 * np.pi, OBJECTS))

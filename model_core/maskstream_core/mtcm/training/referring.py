@@ -57,7 +57,7 @@ class ReferringRecipe(MtcmRecipe):
         labelled = []
         for video in track(videos, "Tracking", console=Console(stderr=True), transient=True):
             frames = decode(video.source)
-            tracks, keyframes = survey(video, frames, engine, self.profile, self.track_cache)
+            tracks, keyframes = survey(video.source, frames, engine, self.profile, self.track_cache)
             identities = Identities(video, next(frames(0)).size, tracks, keyframes)
             for expression in video.expressions:
                 targets = identities.targets(expression.objects)

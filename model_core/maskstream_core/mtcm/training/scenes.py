@@ -1,7 +1,7 @@
 """Simulated examples: a generated sentence, a scene made for it, and the tokens that a tracker would give."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import TypeVar
 
 import numpy as np
@@ -13,8 +13,8 @@ from maskstream_core.mtcm.reader import CUES, Role
 from maskstream_core.mtcm.simulation.cast import Cues, cast_scene, tells_apart
 from maskstream_core.mtcm.simulation.looks import Looks
 from maskstream_core.mtcm.simulation.tracker import track
+from maskstream_core.mtcm.simulation.truth import EVENTS
 from maskstream_core.mtcm.tokens import Agreement
-from maskstream_core.mtcm.training.reader import Tagged
 from maskstream_core.mtcm.training.windows import Example, Window, draw_window
 
 Item = TypeVar("Item")
@@ -22,6 +22,7 @@ Item = TypeVar("Item")
 _OF_LOOKS = frozenset({"narrow", "anything", "described", "wordy"})
 """The cues that shape the appearance tokens. Sentences that agree in these can be asked of the same tokens."""
 _FURTHER_QUESTIONS = 8
+_DRILLED = frozenset({"stops", "starts", "turns", "first", "last", "second", "fastest", "slowest"})
 
 
 def cues_of(tags: np.ndarray) -> Cues:
@@ -32,10 +33,12 @@ def cues_of(tags: np.ndarray) -> Cues:
     return frozenset(cue for cue, count in found.items() if count)
 
 
-def simulate(questions: Sequence[Cues], random: np.random.Generator) -> tuple[Tracks, Agreement, np.ndarray]:
+def simulate(
+    questions: Sequence[Cues], random: np.random.Generator, eventful: bool = False
+) -> tuple[Tracks, Agreement, np.ndarray]:
     """A scene made for the first question: its tracks, their agreement, and the (N, questions) right answers."""
     while True:
-        cast = cast_scene(questions[0], random)
+        cast = cast_scene(questions[0], random, eventful)
         tracked, world = track(cast, random), cast.world
         if count := len(tracked.sources):
             break
@@ -52,10 +55,14 @@ class Scenes:
     questions, each in any of its wordings.
     """
 
-    def __init__(self, sentences: Sequence[Tagged], count: int, seed: int) -> None:
-        self.count, self.seed = count, seed
-        self.questions = [cues_of(sentence.tags.numpy()) for sentence in sentences]
-        self.wordings: dict[Cues, list[Tagged]] = defaultdict(list)
+    def __init__(
+        self, sentences: Sequence[np.ndarray], text_width: int, count: int, seed: int, eventful: bool = False
+    ) -> None:
+        """Each sentence is its (L, TAGS) true tags."""
+        self.text_width, self.count, self.seed = text_width, count, seed
+        self.eventful = eventful
+        self.questions = [cues_of(sentence) for sentence in sentences]
+        self.wordings: dict[Cues, list[np.ndarray]] = defaultdict(list)
         self.for_crowds: dict[Cues, list[Cues]] = defaultdict(list)
         for cues, sentence in zip(self.questions, sentences, strict=True):
             self.wordings[cues].append(sentence)
@@ -68,14 +75,14 @@ class Scenes:
         if number not in self.made:
             self.made[number] = self._make(np.random.default_rng([self.seed, number]))
         cues, window = _one_of(self.made[number], random)
-        encoded, tags = _one_of(self.wordings[cues], random)
-        return Example(window, word_features(encoded, torch.from_numpy(_misread(tags.numpy(), random))))
+        tags = torch.from_numpy(_misread(_one_of(self.wordings[cues], random), random))
+        return Example(window, word_features(torch.zeros(len(tags), self.text_width), tags))
 
     def _make(self, random: np.random.Generator) -> list[tuple[Cues, Window]]:
         questions = [_one_of(self.questions, random)]
         if tells_apart(questions[0]):
             questions += [_one_of(self.for_crowds[questions[0] & _OF_LOOKS], random) for _ in range(_FURTHER_QUESTIONS)]
-        tracks, agreement, targets = simulate(questions, random)
+        tracks, agreement, targets = simulate(questions, random, self.eventful)
         window = draw_window(tracks, agreement, targets, random)
         # People mostly ask for what is there.
         asked = (targets == 1).any(0) | (random.random(len(questions)) < 0.12)
@@ -85,13 +92,26 @@ class Scenes:
         ]
 
 
+def with_drills(scenes: Scenes, count: int) -> Callable[[np.random.Generator], Example]:
+    """Draws half of its examples from `count` eventful scenes, asked about events, their order and other rankings.
+
+    Ordinary scenes seldom have two objects that stop, and so teach next to nothing of which stopped first.
+    """
+    sentences = []
+    for cues, wordings in scenes.wordings.items():
+        if tells_apart(cues) and cues & _DRILLED:
+            sentences += wordings * (4 if cues & {"first", "last"} and cues & set(EVENTS) else 1)
+    drills = Scenes(sentences, scenes.text_width, count, scenes.seed + 1, eventful=True)
+    return lambda random: (drills if random.random() < 0.5 else scenes).draw(random)
+
+
 def _one_of(items: Sequence[Item], random: np.random.Generator) -> Item:
-    return items[random.integers(len(items))]
+    return items[int(random.integers(len(items)))]
 
 
 def _misread(tags: np.ndarray, random: np.random.Generator) -> np.ndarray:
     """The reader's tags for strange wordings: at times unsure of a cue, at times hearing one too many."""
-    tags = tags.astype(np.float32)
+    tags = tags.copy()
     doubt, belief, excess, place = random.random(4)
     if doubt < 0.15:
         tags[:, len(Role) :] *= np.where(random.random(len(CUES)) < 0.6, belief**0.5, 1)

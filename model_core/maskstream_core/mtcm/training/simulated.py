@@ -1,5 +1,6 @@
 """The recipe behind the shipped weights. It needs no data: sentences are generated and scenes simulated."""
 
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -13,10 +14,10 @@ from maskstream_core.mtcm.agreement import Vocabulary
 from maskstream_core.mtcm.language import save_reader
 from maskstream_core.mtcm.reader import Reader
 from maskstream_core.mtcm.simulation.lexicon import vocabulary_words
-from maskstream_core.mtcm.simulation.sentences import Writer
+from maskstream_core.mtcm.simulation.sentences import Writer, tags_of
 from maskstream_core.mtcm.text import TextEncoder
 from maskstream_core.mtcm.training.reader import Tagged, Tagging, encode
-from maskstream_core.mtcm.training.scenes import Scenes
+from maskstream_core.mtcm.training.scenes import Scenes, with_drills
 from maskstream_core.mtcm.training.stages import MtcmRecipe
 from maskstream_core.runtime import Runtime
 from maskstream_core.training.plan import Decoder, Plan, Schedule, Stage
@@ -27,13 +28,20 @@ class SimulatedRecipe(MtcmRecipe):
     appearance_model: str = ModelConfig.appearance_model
     sentences: PositiveInt
     scenes: PositiveInt
+    eventful_scenes: PositiveInt
     reader: Schedule
+    drills: Schedule
+    """The base head's second stage. From here on, half of the examples come from the eventful scenes."""
 
     def plan(self, data: Path, decode: Decoder) -> Plan:
         text, appearance = find(self.text_model, "text_model"), find(self.appearance_model, "appearance_model")
         encoder, writer = TextEncoder(text.folder), Writer(self.seed)
         reader, model = Reader(encoder.width), self.new_model(encoder.width)
-        sentences = encode([writer.sentence() for _ in range(self.sentences)], encoder)
+        written = [writer.sentence() for _ in range(self.sentences)]
+        sentences = encode(written, encoder)
+        # Here MTCM learns from the tags alone. The encoder's features would only teach it our wordings by heart.
+        model.base.module.words.get_parameter("0.weight").data[:, : encoder.width] = 0
+        scenes = Scenes([tags_of(sentence) for sentence in written], encoder.width, self.scenes, self.seed)
 
         def draw_sentence(random: np.random.Generator) -> Tagged:
             return sentences[random.integers(len(sentences))]
@@ -44,5 +52,6 @@ class SimulatedRecipe(MtcmRecipe):
             Vocabulary.embed(*vocabulary_words(), encoder, Siglip(appearance, Runtime("cpu"))).save(folder)
 
         reading = Stage("reader", Tagging(reader), reader, draw_sentence, self.reader)
-        choosing = self.stages(model, Scenes(sentences, self.scenes, self.seed).draw)
-        return Plan(nn.ModuleDict({"reader": reader, "mtcm": model}), [*choosing, reading], save)
+        base, *later = self.stages(model, with_drills(scenes, self.eventful_scenes))
+        choosing = [replace(base, draw=scenes.draw), replace(base, name="drills", schedule=self.drills), *later]
+        return Plan(nn.ModuleDict({"reader": reader, "mtcm": model}), [reading, *choosing], save)

@@ -1,6 +1,6 @@
 """The paper's module-wise training: base head, then Aligner, then Enhancer, each with the earlier frozen."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Literal
 
 import numpy as np
@@ -19,6 +19,10 @@ from maskstream_core.training.plan import Recipe, Schedule, Stage
 _GROUP = 32
 
 
+def _padded(tensors: Iterable[Tensor]) -> Tensor:
+    return pad_sequence(list(tensors), batch_first=True)
+
+
 class Choosing(nn.Module):
     """The loss of the choice that the parts up to `last` make."""
 
@@ -34,8 +38,8 @@ class Choosing(nn.Module):
 
     def _losses(self, examples: list[Example]) -> Tensor:
         windows, sentences = zip(*examples, strict=True)
-        tokens, present, judged, targets = (pad_sequence(part, batch_first=True) for part in zip(*windows, strict=True))
-        features = pad_sequence(sentences, batch_first=True).float()
+        tokens, present, judged, targets = (_padded(part) for part in zip(*windows, strict=True))
+        features = _padded(sentences).float()
         words = Words(features, features.any(-1))
         # The base head judges each token alone, so it need not see those that do not count.
         shown = judged if self.last == "base" else present

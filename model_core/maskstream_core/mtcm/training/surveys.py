@@ -6,10 +6,10 @@ from collections.abc import Collection
 from dataclasses import asdict
 from pathlib import Path
 from tempfile import NamedTemporaryFile
+from typing import Any
 
+import cv2
 import numpy as np
-import torch
-from torchvision.ops import masks_to_boxes
 
 from maskstream_core.datasets.referring import ReferringVideo
 from maskstream_core.engine import Engine
@@ -21,11 +21,9 @@ _SAME, _DIFFERENT = 0.5, 0.25
 """The mean overlaps of boxes above which a track is an object, and below which it is not."""
 
 
-def survey(
-    video: ReferringVideo, frames: Video, engine: Engine, profile: ProfileName, cache: Path
-) -> tuple[Tracks, list[int]]:
+def survey(source: Path, frames: Video, engine: Engine, profile: ProfileName, cache: Path) -> tuple[Tracks, list[int]]:
     """`Engine.survey`, kept on disk: it takes far longer than the training, which may be resumed or tried anew."""
-    files = sorted(video.source.iterdir()) if video.source.is_dir() else [video.source]
+    files = sorted(source.iterdir()) if source.is_dir() else [source]
     stamps = [(str(file.resolve()), file.stat().st_size, file.stat().st_mtime_ns) for file in files]
     key = hashlib.sha256(repr((stamps, engine.models.fingerprint, profile)).encode()).hexdigest()
     path = cache / f"{key}.npz"
@@ -35,9 +33,16 @@ def survey(
             np.savez(partial, keyframes=keyframes, **asdict(tracks))
         Path(partial.name).replace(path)
     with np.load(path) as saved:
-        fields = dict(saved) | {"labels": tuple(saved["labels"].tolist()), "aspect": float(saved["aspect"])}
+        fields: dict[str, Any] = dict(saved)
+        fields |= {"labels": tuple(saved["labels"].tolist()), "aspect": float(saved["aspect"])}
     keyframes = fields.pop("keyframes").tolist()
     return Tracks(**fields), keyframes
+
+
+def box_around(mask: np.ndarray) -> np.ndarray:
+    """In fractions of the frame. An empty mask gives an empty box."""
+    x, y, width, height = cv2.boundingRect(np.ascontiguousarray(mask, np.uint8))
+    return np.array([x, y, x + width, y + height]) / np.tile(mask.shape[::-1], 2)
 
 
 class Identities:
@@ -54,11 +59,7 @@ class Identities:
             boxes = tracks.boxes[before] + place % 1 * (tracks.boxes[after] - tracks.boxes[before])
             self.frames += seen
             for identity, mask in video.masks(position, size).items():
-                if mask.any():
-                    box = (masks_to_boxes(torch.tensor(mask)[None]).numpy() + np.array([0, 0, 1, 1])) / np.tile(
-                        size[::-1], 2
-                    )
-                    self.overlap[identity] += overlaps(box, boxes)[0] * seen
+                self.overlap[identity] += overlaps(box_around(mask)[None], boxes)[0] * seen
 
     def targets(self, objects: Collection[int]) -> np.ndarray:
         """(N,) as in `Window.targets`. A track that no labelled frame shows counts only if nothing at all is meant."""

@@ -47,7 +47,7 @@ def draw_window(tracks: Tracks, agreement: Agreement, targets: np.ndarray, rando
         tracks = replace(
             tracks, **{name: getattr(tracks, name)[past] for name in ("times", "camera", "scores", "boxes")}
         )
-    seen = tracks.scores.any(0)
+    seen = tracks.scores.sum(0) > 0
     agreement = Agreement._make(part[seen] if isinstance(part, np.ndarray) else part for part in agreement)
     tokens = Tokens(Motion(only(tracks, seen)), agreement, live)
     if live:
