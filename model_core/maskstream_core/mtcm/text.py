@@ -8,7 +8,9 @@ from pathlib import Path
 
 import torch
 from torch import Tensor, nn
-from transformers import AutoModel, AutoTokenizer
+from transformers import AutoTokenizer
+
+from maskstream_core.runtime.network import pretrained
 
 _WORD = re.compile(r"[^\W_]+(?:'[^\W_]+)?")
 _BATCH = 64
@@ -23,7 +25,7 @@ class TextEncoder:
     """A BERT-like model that gives one feature for each word."""
 
     def __init__(self, folder: Path) -> None:
-        self.model = AutoModel.from_pretrained(folder).eval().requires_grad_(False)
+        self.model = pretrained("AutoModel", folder).requires_grad_(False)
         self.tokenizer = AutoTokenizer.from_pretrained(folder, add_prefix_space=True)
         self.width: int = self.model.config.hidden_size
         # The tokenizer changes its own padding settings on each call.

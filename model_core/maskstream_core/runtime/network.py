@@ -4,6 +4,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any, ClassVar
 
+import transformers
 from torch import Tensor, nn
 
 Call = Callable[..., tuple[Tensor, ...]]
@@ -31,9 +32,7 @@ class Network(nn.Module):
 
 
 def pretrained(architecture: str, folder: Path) -> Any:
-    """Load a transformers model. The import takes seconds, which a start from compiled graphs never pays."""
-    import transformers
-
+    """Load a transformers model, quietly."""
     # Each network takes a part of its checkpoint, which transformers would report at length.
     transformers.logging.set_verbosity_error()
     transformers.logging.disable_progress_bar()
