@@ -99,3 +99,9 @@ def test_across_a_cut_only_the_same_looks_keep_an_id():
 def test_hidden_tracks_are_bounded():
     settings = TrackerSettings(hidden_limit=2)
     assert len(follow([[(0.999, 0.2, look)] for look in range(7)], settings, None)[1].tracks) == 3
+
+
+def test_a_look_alike_across_the_frame_does_not_inherit_the_id_of_one_who_walked_out():
+    leaving = [[(0.999, left, 0)] for left in (0.3, 0.2, 0.1, 0.0)]
+    assert follow([*leaving, [], [], [(0.9999, 0.7, 0)]], TrackerSettings(floor=0.7))[0][-1] == [2]
+    assert follow([*leaving, [], [], [(0.9999, 0.0, 0)]], TrackerSettings(floor=0.7))[0][-1] == [1]

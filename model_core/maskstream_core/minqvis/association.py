@@ -69,6 +69,7 @@ def associate(
     looks = np.maximum(settings.scale * (likeness.mean(0) - settings.floor), _UNLIKE)
     place = np.logaddexp(*(_place(found.boxes, boxes, unseen) for boxes in expected))
     place = np.logaddexp(np.where(placed, place, -np.inf), _FAR) + 1.5 * overlap * fresh
+    place = np.where(_far_from_exit(found.boxes, expected[0]) & placed, 2.5 * _FAR, place)
     kind = 2 * np.log(0.93 * kinship(found.classes, classes) + 0.07)
     confirmed = np.array([track.id > 0 for track in tracks])
     # Newcomers are rare where there is only one of a kind, and a lone dog behind a tree hardly looks like itself.
@@ -117,6 +118,13 @@ def _place(boxes: np.ndarray, expected: np.ndarray, unseen: np.ndarray) -> np.nd
     growth = np.log(sizes[:, None] / expected_sizes) / np.outer(1 + 0.3 * wait, (0.5, 0.25))
     # Heavy tails, because boxes jump when something covers a part.
     return 1.8 - 1.4 * np.log(spread) - 3 * np.log1p(distance**2 / 4) - 2 * np.log1p((growth**2).sum(-1) / 3)
+
+
+def _far_from_exit(boxes: np.ndarray, expected: np.ndarray) -> np.ndarray:
+    """What has walked out of the frame comes back near where it left. A look-alike elsewhere is someone else."""
+    centres, exits = (boxes[:, :2] + boxes[:, 2:]) / 2, (expected[:, :2] + expected[:, 2:]) / 2
+    gone = (exits != exits.clip(0, 1)).any(1)
+    return gone & (np.linalg.norm(centres[:, None] - exits.clip(0, 1), axis=-1) > 0.4)
 
 
 def _assign(gains: np.ndarray) -> dict[int, int]:
