@@ -1,4 +1,5 @@
 import os
+import signal
 
 import pytest
 from hypothesis import settings
@@ -11,6 +12,9 @@ settings.load_profile("seeded")
 # The developer's own settings must not point the tests at a real service.
 for variable in [name for name in os.environ if name.startswith("MASKSTREAM_")]:
     del os.environ[variable]
+
+# A shell starts background jobs with SIGINT ignored, and the processes that the tests interrupt would inherit that.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.fixture
