@@ -54,7 +54,8 @@ export async function request(method, path, { json, body, ...options } = {}) {
     });
   if (response.ok) return response;
   if (response.status !== 401) throw failure(response.status, await response.json().catch(() => null));
-  await askForKey();
+  // A new key may have been entered while this request was under way.
+  if (headers.Authorization === authorization().Authorization) await askForKey();
   return request(method, path, { json, body, ...options });
 }
 
