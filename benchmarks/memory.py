@@ -1,4 +1,4 @@
-"""Peak memory of `maskstream segment` on a video, and on the same video played ten times to and fro.
+"""Peak memory and CPU time of `maskstream segment` on a video, and on the same one played ten times to and fro.
 
 python -m benchmarks.memory VIDEO [-e SENTENCE] [--times 10]
 """
@@ -26,12 +26,13 @@ def repeat(source, target, times):
         copy.mux(output.encode())
 
 
-def peak_megabytes(video, arguments):
+def cost(video, arguments):
+    """Peak MiB, and CPU seconds."""
     command = [sys.executable, "-m", "maskstream", "segment", video, *arguments]
     _, status, usage = os.wait4(subprocess.Popen(command, stdout=subprocess.DEVNULL).pid, 0)
     if status:
         raise SystemExit(f"{command} failed")
-    return usage.ru_maxrss / 1024
+    return usage.ru_maxrss / 1024, usage.ru_utime + usage.ru_stime
 
 
 def main():
@@ -40,12 +41,15 @@ def main():
     parser.add_argument("-e", "--expression")
     parser.add_argument("--times", type=int, default=10)
     options = parser.parse_args()
-    peaks = []
+    costs = []
     with tempfile.TemporaryDirectory() as folder:
         for times in 1, options.times:
             repeat(options.video, video := Path(folder) / f"{times}.mp4", times)
-            peaks.append(peak_megabytes(video, ["-e", options.expression] if options.expression else []))
-    print(f"Once: {peaks[0]:.0f} MiB. {options.times} times: {peaks[1]:.0f} MiB, {peaks[1] / peaks[0] - 1:+.1%}.")
+            costs.append(cost(video, ["-e", options.expression] if options.expression else []))
+    for times, (peak, seconds) in zip((1, options.times), costs, strict=True):
+        print(
+            f"{times} x: {peak:.0f} MiB ({peak / costs[0][0] - 1:+.1%}), {seconds:.0f} s ({seconds / costs[0][1]:.1f} x)"
+        )
 
 
 if __name__ == "__main__":
