@@ -46,10 +46,9 @@ def main():
         for times in 1, options.times:
             repeat(options.video, video := Path(folder) / f"{times}.mp4", times)
             costs.append(cost(video, ["-e", options.expression] if options.expression else []))
+    least, shortest = costs[0]
     for times, (peak, seconds) in zip((1, options.times), costs, strict=True):
-        print(
-            f"{times} x: {peak:.0f} MiB ({peak / costs[0][0] - 1:+.1%}), {seconds:.0f} s ({seconds / costs[0][1]:.1f} x)"
-        )
+        print(f"{times} x: {peak:.0f} MiB ({peak / least - 1:+.1%}), {seconds:.0f} s ({seconds / shortest:.1f} x)")
 
 
 if __name__ == "__main__":

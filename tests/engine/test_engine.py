@@ -168,3 +168,11 @@ def test_a_file_joins_the_pieces_of_one_object_only(second, expected):
     images = [scene(red=(50, 40))] * 8 + [scene(green=(step * 4, 90)) for step in range(25)] + [scene(**second)] * 8
     results = as_file(forgetful, images, Request(expressions={0: "red or blue"}, labels=frozenset({"person", "dog"})))
     assert (ids(results)[0], ids(results)[-1]) == ([1], [expected])
+
+
+@both_ways
+def test_a_slight_change_of_size_keeps_ids(run):
+    images = toy_clip(20, (240, 400))[0][:9] + toy_clip(20, (240, 401))[0][9:]
+    results = run(toy_engine(), images, RED)
+    assert ids(results) == [[1]] * 20
+    assert [result.size for result in results] == [image.shape[:2] for image in images]

@@ -106,15 +106,14 @@ class Watch(msgspec.Struct, frozen=True):
     """What has happened since the last keyframe."""
 
     drift: Drift | None
-    """None across a scene cut, a change of size, or the start."""
+    """None across a scene cut, a change of shape, or the start."""
     picture: np.ndarray
-    size: tuple[int, int]
     keyframe_time: float
     frames: int = 0
 
     @classmethod
     def at(cls, picture: np.ndarray, frame: Frame) -> "Watch":
-        return cls(Drift.at(picture), picture, frame.size, frame.time)
+        return cls(Drift.at(picture), picture, frame.time)
 
     def due(self, time: float, interval: float) -> bool:
         """Whether the frame at `time` should be a keyframe. A still picture needs few, and wild movement more."""
@@ -130,10 +129,10 @@ def watch(before: Watch | None, frame: Frame) -> Watch:
     """Take in the next frame."""
     picture = thumbnail(frame.image, TRACKING_PIXELS)
     if before is None or before.drift is None or before.picture.shape != picture.shape:
-        return Watch(None, picture, frame.size, frame.time)
+        return Watch(None, picture, frame.time)
     step = _flow(before.drift.picture, picture)
     drift = None if _is_cut(step) else before.drift.then(step)
-    return Watch(drift, picture, frame.size, before.keyframe_time, before.frames + 1)
+    return Watch(drift, picture, before.keyframe_time, before.frames + 1)
 
 
 def _is_cut(step: Drift) -> bool:

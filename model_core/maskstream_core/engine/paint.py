@@ -8,6 +8,7 @@ from maskstream_core.engine.fill import Bridge, flowed
 from maskstream_core.engine.render import emit, masks_of, redraw
 from maskstream_core.engine.runs import Run, drifts
 from maskstream_core.engine.state import Keyframe, Role, State
+from maskstream_core.geometry import resize
 from maskstream_core.interfaces import Outliner
 from maskstream_core.types import FrameResult, Request
 
@@ -23,6 +24,7 @@ def paint(
 ) -> tuple[State, list[FrameResult]]:
     """`before` is the last keyframe's thumbnail. A cut comes right before a keyframe, and no mask crosses it."""
     earlier, old, joined = state.shown, masks_of(state.shown), keyframe.camera is not None
+    before = resize(before, run.picture.shape[:2])
     pictures = [frame.image for frame in run.between]
     forward = drifts(before, [*pictures, run.picture] if joined else pictures) if old else []
     guesses = flowed(old, forward[-1]) if old and joined else {}

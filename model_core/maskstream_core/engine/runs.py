@@ -7,6 +7,7 @@ from itertools import accumulate
 import numpy as np
 
 from maskstream_core.engine.motion import LONGEST_RUN, Drift, thumbnail
+from maskstream_core.geometry import resize
 from maskstream_core.types import Frame, Video
 
 
@@ -35,6 +36,8 @@ def runs(frames: Iterable[Frame], pixels: int, is_key: Callable[[Frame], bool]) 
 
 def drifts(start: np.ndarray, pictures: Iterable[np.ndarray]) -> list[Drift]:
     """The way from the thumbnail `start` to each of `pictures` in turn."""
+    # When a video changes size, its thumbnails may differ by a pixel.
+    pictures = (picture if picture.shape == start.shape else resize(picture, start.shape[:2]) for picture in pictures)
     return list(accumulate(pictures, Drift.to, initial=Drift.at(start)))[1:]
 
 
