@@ -189,7 +189,8 @@ def test_every_redis_key_has_a_ttl_and_none_outlasts_its_session(redis_url, shar
 
 
 def test_a_full_redis_refuses_input_but_takes_the_commits_that_empty_it(cluster):
-    with RedisStore(cluster.redis("--maxmemory", "20mb", "--maxmemory-policy", "noeviction").url) as store:
+    server = cluster.redis("--maxmemory", "20mb", "--maxmemory-policy", "noeviction")
+    with RedisStore(server.url) as store:
         create(store)
         with pytest.raises(OverloadedError, match="store_space"):
             for number in range(30):
@@ -200,6 +201,8 @@ def test_a_full_redis_refuses_input_but_takes_the_commits_that_empty_it(cluster)
             create(store, "t")
         assert len(entries(store)) == 1
         store.delete("s")
+        # Redis frees deleted values in the background.
+        wait_for(lambda: server.client.info("memory")["used_memory"] < 10 * 2**20)
         assert create(store, "t") == "t"
 
 
