@@ -29,10 +29,8 @@ class Runtime:
         if self.compile_graphs:
             from maskstream_core.runtime.graphs import compiled
 
-            call = compiled(network, checkpoint)
-        else:
-            call = self._eager(network(checkpoint.folder))
-        return partial(self.batcher.run, call)
+            return compiled(network, checkpoint)
+        return partial(self.batcher.run, self._eager(network(checkpoint.folder)))
 
     def _eager(self, network: Network) -> Call:
         network.to(self.device).eval()
