@@ -1,7 +1,6 @@
 """Merging calls from many threads into batches."""
 
 import threading
-from collections import deque
 from collections.abc import Callable
 from concurrent.futures import Future
 from dataclasses import dataclass, field
@@ -22,64 +21,79 @@ class _Job:
     def rows(self) -> int:
         return len(self.inputs[0])
 
-    def joins(self, other: "_Job") -> bool:
-        shapes = zip(self.inputs, other.inputs, strict=True)
-        return self.call is other.call and all(a.shape[1:] == b.shape[1:] for a, b in shapes)
+    def kind(self) -> tuple[object, ...]:
+        return self.call, *(tensor.shape[1:] for tensor in self.inputs)
 
 
 class Batcher:
-    """Gives one device to one call at a time, in order of arrival.
+    """Gives one device to one batch at a time, in order of arrival.
 
-    Calls to the same network with the same shapes that are waiting together run as one batch of up to `limit` calls.
-    Nothing waits for company, so a lone stream pays no delay, and batches grow by themselves under load.
+    The oldest call takes with it those waiting for the same network with the same shapes, up to `limit` rows, which
+    bounds how long it holds up the rest. Nothing waits for company, so a lone stream pays no delay, and batches grow by
+    themselves under load.
+
+    All batches run on one thread, because PyTorch keeps cuDNN's plans and a cuBLAS workspace for each thread.
     """
 
     def __init__(self, limit: int, observe: Callable[[int], None]) -> None:
         self.limit, self._observe = limit, observe
-        self._waiting: deque[_Job] = deque()
-        self._turn = threading.Condition()
-        self._busy = False
+        self._waiting: dict[_Job, tuple[object, ...]] = {}  # With their kinds, oldest first.
+        self._arrival = threading.Condition()
+        self._thread = threading.Thread(target=self._serve, name="batches", daemon=True)
 
     def run(self, call: Call, *inputs: Tensor) -> tuple[Tensor, ...]:
         job = _Job(call, inputs)
-        with self._turn:
-            self._waiting.append(job)
-            self._turn.wait_for(lambda: job.result.done() or (not self._busy and self._waiting[0] is job))
-            if job.result.done():
-                return job.result.result()
-            batch = [other for other in self._waiting if job.joins(other)][: self.limit]
-            for other in batch:
-                self._waiting.remove(other)
-            self._busy = True
-        try:
-            self._execute(batch)
-        finally:
-            with self._turn:
-                self._busy = False
-                self._turn.notify_all()
+        with self._arrival:
+            if self._thread.ident is None:
+                self._thread.start()
+            self._waiting[job] = job.kind()
+            self._arrival.notify()
         return job.result.result()
 
-    def _execute(self, batch: list[_Job]) -> None:
-        failure = self._attempt(batch)
-        if failure is None:
-            self._observe(len(batch))
-        elif len(batch) == 1:
-            batch[0].result.set_exception(failure)
-        else:
-            half = len(batch) // 2
-            if isinstance(failure, torch.OutOfMemoryError):
-                self.limit = min(self.limit, half)
-            del failure  # its traceback holds the tensors that filled the memory
-            self._execute(batch[:half])
-            self._execute(batch[half:])
+    def _serve(self) -> None:
+        while True:
+            self._execute(self._take())
 
-    def _attempt(self, batch: list[_Job]) -> Exception | None:
+    def _take(self) -> list[_Job]:
+        with self._arrival:
+            self._arrival.wait_for(lambda: self._waiting)
+            oldest, *others = self._waiting
+            batch, rows, kind = [oldest], oldest.rows, self._waiting.pop(oldest)
+            for job in others:
+                if self._waiting[job] == kind and rows + job.rows <= self.limit:
+                    del self._waiting[job]
+                    batch.append(job)
+                    rows += job.rows
+            return batch
+
+    def _execute(self, batch: list[_Job]) -> None:
+        """A batch that fails is halved until only the guilty call does."""
         try:
-            columns = zip(*(job.inputs for job in batch), strict=True)
-            outputs = batch[0].call(*(torch.cat(column) if len(column) > 1 else column[0] for column in columns))
-            parts = zip(*(output.split([job.rows for job in batch]) for output in outputs), strict=True)
+            outputs = self._fitted(batch[0].call, _joined([job.inputs for job in batch]))
+            parts = list(zip(*(output.split([job.rows for job in batch]) for output in outputs), strict=True))
+            self._observe(len(batch))
         except Exception as error:
-            return error
-        for job, part in zip(batch, parts, strict=True):
-            job.result.set_result(part)
-        return None
+            if len(batch) == 1:
+                batch[0].result.set_exception(error)
+                return
+        else:
+            for job, part in zip(batch, parts, strict=True):
+                job.result.set_result(part)
+            return
+        self._execute(batch[: len(batch) // 2])
+        self._execute(batch[len(batch) // 2 :])
+
+    def _fitted(self, call: Call, inputs: tuple[Tensor, ...]) -> tuple[Tensor, ...]:
+        """Rows that do not fit in memory together run in halves, and later batches are no larger."""
+        try:
+            return call(*inputs)
+        except torch.OutOfMemoryError:
+            if len(inputs[0]) == 1:
+                raise
+        # Outside the handler, whose traceback holds the tensors that filled the memory.
+        self.limit = min(self.limit, len(inputs[0]) // 2)
+        return _joined([self._fitted(call, half) for half in zip(*(x.chunk(2) for x in inputs), strict=True)])
+
+
+def _joined(groups: list[tuple[Tensor, ...]]) -> tuple[Tensor, ...]:
+    return groups[0] if len(groups) == 1 else tuple(map(torch.cat, zip(*groups, strict=True)))
