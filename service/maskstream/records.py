@@ -1,5 +1,6 @@
 """The records that every interface returns. Clients ignore record types and fields that they do not know."""
 
+from collections.abc import Container
 from datetime import datetime
 from typing import Annotated, Any, Literal
 
@@ -7,6 +8,7 @@ import numpy as np
 from pycocotools import mask as coco
 from pydantic import BaseModel, ConfigDict, Field, TypeAdapter
 
+from maskstream.errors import MaskstreamError, error_from
 from maskstream.options import SessionOptions
 from maskstream_core.types import Stage
 
@@ -62,13 +64,17 @@ class SessionWarning(BaseModel):
 class StartRecord(BaseModel):
     """Opens the results."""
 
-    model_config = _example(type="start", session="5f0c1d2e8a", width=854, height=480, expressions=["the white car"])
+    model_config = _example(
+        type="start", session="5f0c1d2e8a", width=854, height=480, expressions=["the white car"], labels=[], prompts=0
+    )
 
     type: Literal["start"] = "start"
     session: str
     width: int
     height: int
     expressions: list[str]
+    labels: list[str] = Field(default=[], description="The classes that the session is limited to, if any.")
+    prompts: int = Field(default=0, description="How many prompts the session was created with.")
 
 
 class ProgressRecord(BaseModel):
@@ -107,6 +113,9 @@ class FrameRecord(BaseModel):
     index: int
     time: float
     objects: list[TrackedObject]
+
+    def with_only(self, ids: Container[int]) -> "FrameRecord":
+        return self.model_copy(update={"objects": [tracked for tracked in self.objects if tracked.id in ids]})
 
 
 class DroppedRecord(BaseModel):
@@ -162,6 +171,13 @@ class ErrorRecord(BaseModel):
     code: str
     message: str
 
+    @classmethod
+    def of(cls, error: MaskstreamError) -> "ErrorRecord":
+        return cls(code=error.code, message=error.message)
+
+    def error(self) -> MaskstreamError:
+        return error_from(self.code, self.message)
+
 
 Record = Annotated[
     StartRecord
@@ -175,6 +191,11 @@ Record = Annotated[
     Field(discriminator="type"),
 ]
 RECORD: TypeAdapter[Record] = TypeAdapter(Record)
+
+
+def line(record: Record) -> bytes:
+    """As it stands in NDJSON."""
+    return RECORD.dump_json(record) + b"\n"
 
 
 class Progress(BaseModel):

@@ -21,6 +21,12 @@ def test_chosen_ids(maskstream, saved):
     assert {item.id for frame in maskstream("export", saved, "--ids", " 2,").frames for item in frame.objects} == {2}
 
 
+def test_the_limit_on_pixels_holds_for_the_video(maskstream, saved, monkeypatch):
+    monkeypatch.setenv("MASKSTREAM_MAX_PIXELS", "19199")
+    done = maskstream("export", saved, "clip.mp4", "-o", "out.mp4")
+    assert (done.code, "limit of 19,199 pixels" in done.err) == (2, True)
+
+
 def test_records_as_an_editor_or_a_later_release_saves_them(maskstream, saved):
     first, *rest = saved.read_text().splitlines()
     Path("edited.ndjson").write_bytes("\r\n".join([first, "", '{"type": "new"}', *rest, " "]).encode("utf-8-sig"))

@@ -57,7 +57,7 @@ def test_a_camera_defaults_to_latest_only_and_ctrl_c_closes_its_results(cluster)
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
 def test_an_interrupted_run_leaves_no_file_and_no_traceback(cluster, tmp_path, number):
     video = save_video(tmp_path / "clip.mp4", 200)
-    process = cluster.start("segment", video, "-o", tmp_path / "out.ndjson", delay=0.2)
+    process = cluster.start("segment", video, "-o", tmp_path / "out.ndjson", delay=0.5)
     wait_for(lambda: any(draft.stat().st_size for draft in tmp_path.glob(".*/*")), "the first records")
     process.signal(number)
     assert process.popen.wait(60) == 128 + number

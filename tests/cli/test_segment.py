@@ -12,7 +12,7 @@ from PIL import Image
 from maskstream.cli.flags import read_prompts
 from maskstream_core.types import ModelUnavailableError
 from tests.cli.conftest import parse
-from tests.client.clips import mask_of, save_video, sway
+from tests.client.clips import box_of, mask_of, save_video, sway
 from tests.video.kinds import cut_off, overlap
 
 
@@ -39,6 +39,17 @@ def test_range_rate_labels_and_polygons(maskstream):
 def test_a_box_or_point_marks_its_object(maskstream, prompt):
     [blue] = [item for item in maskstream("segment", "clip.mp4", *prompt).frames[-1].objects if item.prompts == [0]]
     assert overlap(blue.mask.decode(), mask_of("blue", 11)) > 0.7
+
+
+@pytest.mark.parametrize(("more", "shown"), [([], ["blue"]), (["--labels", "person"], ["red", "blue"])])
+def test_a_video_shows_what_was_pointed_at_from_its_first_frame_and_the_rest_only_if_asked(maskstream, more, shown):
+    x0, y0, x1, y1 = box_of("blue", 8)
+    point = f"{(x0 + x1) / 2},{(y0 + y1) / 2}@8"
+    assert maskstream("segment", "clip.mp4", "--point", point, *more, "--format", "matte", "-o", "out.mp4").code == 0
+    with av.open("out.mp4") as matte:
+        first, *_, last = (frame.to_ndarray(format="gray") > 127 for frame in matte.decode(video=0))
+    assert [colour for colour in ("red", "blue") if last[mask_of(colour, 11)].mean() > 0.7] == shown
+    assert more or overlap(first, mask_of("blue", 0)) > 0.7
 
 
 def test_a_prompt_may_mix_a_box_with_points_and_name_its_frame():

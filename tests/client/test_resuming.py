@@ -2,6 +2,7 @@
 
 import signal
 
+import psutil
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -12,18 +13,21 @@ from maskstream.client.results import Cursor
 from maskstream.errors import SessionLostError, UnavailableError
 from maskstream.records import FrameRecord, StartRecord, TrackEndRecord
 from tests.client.clips import box_of, save_video, sway
+from tests.support.processes import wait_for
 
 
 class Deployment:
-    def __init__(self, cluster):
+    def __init__(self, cluster, trap):
+        self.trap = trap
         self.redis = cluster.redis()
         self.frontends = [cluster.frontend(self.redis.url, wait=False) for _ in range(2)]
-        self.worker = cluster.worker(self.redis.url, delay=0.01)
+        self.worker = cluster.worker(self.redis.url, env={"TOY_TRAP": str(trap)})
 
     def client(self, **arguments):
         for frontend in self.frontends:
             if not frontend.alive:
                 frontend.start()
+        for frontend in self.frontends:
             frontend.wait_ready()
         return Client([one.url for one in self.frontends], grpc=[one.grpc for one in self.frontends], **arguments)
 
@@ -34,8 +38,8 @@ class Deployment:
 
 
 @pytest.fixture(scope="module")
-def deployment(module_cluster):
-    return Deployment(module_cluster)
+def deployment(module_cluster, tmp_path_factory):
+    return Deployment(module_cluster, tmp_path_factory.mktemp("trap") / "trap")
 
 
 def without_session(results, disturbances=None):
@@ -58,8 +62,14 @@ def test_a_stream_resumes_through_another_frontend(deployment, stop):
 
 
 def test_a_file_resumes_through_another_frontend(deployment, tmp_path, caplog):
-    client, video = deployment.client(), save_video(tmp_path / "clip.mp4", 100)
-    disturbed = without_session(client.segment(video), {0: deployment.frontends[0].kill})
+    def kill_while_the_worker_waits():
+        wait_for(lambda: psutil.Process(deployment.worker.pid).status() == psutil.STATUS_STOPPED)
+        deployment.frontends[0].kill()
+        deployment.worker.signal(signal.SIGCONT)
+
+    client, video = deployment.client(), save_video(tmp_path / "clip.mp4", 40)
+    deployment.trap.write_text(f"track 20 {signal.SIGSTOP}")
+    disturbed = without_session(client.segment(video), {0: kill_while_the_worker_waits})
     assert "Trying again" in caplog.text
     assert disturbed == without_session(client.segment(video))
 

@@ -72,7 +72,8 @@ def problem(response, status, code):
 
 
 def logs(process):
-    return [json.loads(line) for line in process.output().splitlines()]
+    """Without a last line that is still being written."""
+    return [json.loads(line) for line in process.output().split("\n")[:-1]]
 
 
 @contextmanager

@@ -36,7 +36,7 @@ def test_a_video_and_a_sentence_give_that_objects_masks(http):
     for frame, truth in zip(frames(found), clip()[1], strict=True):
         (red,) = (item for item in frame["objects"] if item["expressions"] == [0])
         assert overlap(Rle(**red["mask"]).decode(), truth) > 0.7
-    problem(http.get(f"/v1/sessions/{found[0]['session']}"), 404, "session_not_found")
+    wait_for(lambda: http.get(f"/v1/sessions/{found[0]['session']}").status_code == 404, "the session to be erased")
 
 
 @pytest.mark.parametrize("given", [["person", "car"], "person,car", " Person , CAR,", ["person,car", ""]])
@@ -143,11 +143,14 @@ def test_an_export_that_failed_is_never_sent(http):
 
 @pytest.mark.parametrize("format", ["ndjson", "mp4"])
 def test_hanging_up_stops_the_work_and_erases_the_session(guarded, format):
+    def created():
+        return [line["session"] for line in logs(guarded)[earlier:] if line["message"] == "Session created"]
+
     earlier = len(logs(guarded))
     with client(guarded, headers=bearer()) as http:
         request = http.build_request("POST", "/v1/segment", files={"video": video(2000)}, data={"format": format})
         with unfinished(guarded, "POST", "/v1/segment", request.headers, request.read()):
-            session = wait_for(lambda: [line for line in logs(guarded)[earlier:] if "session" in line])[0]["session"]
+            (session,) = wait_for(created)
             wait_for(lambda: http.get(f"/v1/sessions/{session}").json()["frames"])
         wait_for(lambda: http.get(f"/v1/sessions/{session}").status_code == 404)
     wait_for(lambda: any(line.get("code") == "cancelled" for line in logs(guarded)[earlier:]))

@@ -1,4 +1,10 @@
 import asyncio
+import threading
+import time
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+from functools import partial
+from unittest.mock import patch
 
 import numpy as np
 import pytest
@@ -17,11 +23,21 @@ from maskstream.sessions import Sessions
 from maskstream.sessions.layout import CHUNK_BYTES, LOG, VIDEO
 from maskstream.sessions.store import Span
 from maskstream.settings import Settings
+from maskstream.worker import file
+from maskstream_core.types import Output
 from tests.sessions.helpers import ids, of_type, pieces, png, results, run_file, until, video
-from tests.support.toy import toy_clip, toy_engine
+from tests.support.toy import toy_engine
 from tests.support.workers import running_worker
 
 pytestmark = pytest.mark.parametrize("store", ["embedded"], indirect=True)
+
+
+def endless(run, *arguments):
+    """A file's job that never gets past its first step."""
+    step = replace(next(run(*arguments)), output=Output())
+    while True:
+        time.sleep(0.01)
+        yield step
 
 
 async def test_a_file_with_a_sentence_goes_through_three_stages_without_its_caller(store, sessions, worker, clip):
@@ -64,7 +80,7 @@ async def test_polygons_cover_the_same_pixels_as_rle(sessions, worker, clip):
 async def test_a_refused_file_leaves_nothing_and_the_session_can_try_again(store, worker, clip):
     session = await Sessions(store, Settings(max_upload_bytes="2MiB", stall_timeout=0.2)).create("", SessionOptions())
 
-    async def endless():
+    async def unending():
         while True:
             yield bytes(100_000)
 
@@ -75,7 +91,7 @@ async def test_a_refused_file_leaves_nothing_and_the_session_can_try_again(store
     for error, arguments in [
         (InvalidVideoError, [pieces(b"not a video" * 100_000)]),
         (InvalidVideoError, [pieces(b"")]),
-        (LimitError, [endless()]),
+        (LimitError, [unending()]),
         (LimitError, [stalled(), 3 * 2**20]),
         (SenderStalledError, [stalled()]),
     ]:
@@ -120,30 +136,74 @@ async def test_a_prompt_outside_a_file_is_refused_before_any_record(sessions, cl
         await run_file(sessions, clip, prompts=[{"points": [{"x": 5, "y": 121}]}])
 
 
-async def test_a_caller_who_hangs_up_on_a_one_shot_stops_the_work(store, sessions, settings):
-    engine, keyframes = toy_engine(delay=0.05), []
+async def test_a_caller_who_hangs_up_on_a_one_shot_stops_the_work(store, sessions, settings, clip):
+    engine, begun, closed = toy_engine(), threading.Event(), threading.Event()
+    run, jobs = engine.run, []
+
+    def watched(*arguments):
+        try:
+            begun.set()
+            yield from endless(run, *arguments)
+        finally:
+            closed.set()
+
+    # Held here, the job is closed only if the worker closes it.
+    engine.run = lambda *arguments: jobs.append(watched(*arguments)) or jobs[-1]
     with running_worker(store, engine, settings):
-        engine.observer = lambda name, value: keyframes.append(name)
-        request = asyncio.create_task(run_file(sessions, video(toy_clip(40)[0] * 30)))
-
-        async def has_begun():
-            return keyframes
-
-        await until(has_begun)
+        request = asyncio.create_task(run_file(sessions, clip))
+        assert await asyncio.to_thread(begun.wait, 60)
         request.cancel()
         await asyncio.wait([request])
         overview = store.overview()
         assert (overview.sessions, overview.queue_length, overview.queued_bytes) == (0, 0, 0)
-    assert keyframes.count("keyframe") < 40
+        assert await asyncio.to_thread(closed.wait, 60)
 
 
-async def test_long_files_do_not_starve_a_live_stream(store, sessions, settings, images):
-    long = video(images * 50)
-    with running_worker(store, toy_engine(delay=0.02), settings):
-        files = [await sessions.create("", SessionOptions()) for _ in range(5)]
-        for file in files:
-            await file.put_video(pieces(long))
+async def test_the_engine_may_read_the_video_and_the_log_while_turns_commit(store, sessions, settings, clip, caplog):
+    engine = toy_engine()
+    run = engine.run
+
+    def reading(state, video, log, request):
+        def read():
+            while not done.is_set():
+                next(video(0))
+                entries = list(log(0))
+                assert entries == written[: len(entries)]
+
+        done, written = threading.Event(), []
+        with ThreadPoolExecutor(1) as thread:
+            reader = thread.submit(read)
+            try:
+                for step in run(state, video, log, request):
+                    written += step.entries
+                    yield step
+            finally:
+                done.set()
+            reader.result()
+
+    with running_worker(store, engine, settings), patch.object(file, "TURN_SECONDS", 0):
+        expected = await run_file(sessions, clip, expressions=["the red one"])
+        engine.run, apply = reading, store.apply
+        store.apply = lambda *arguments: (apply(*arguments), time.sleep(0.005))[0]  # The reply takes a while.
+        with caplog.at_level("INFO", "maskstream.worker.job"):
+            assert await run_file(sessions, clip, expressions=["the red one"]) == expected
+    assert [record.message for record in caplog.records if record.name == "maskstream.worker.job"] == []
+
+
+async def test_long_files_do_not_starve_a_live_stream(store, sessions, settings, images, clip):
+    engine = toy_engine()
+    engine.run = partial(endless, engine.run)
+    expected = ["running"] * 2 * engine.parallelism + ["queued"]
+
+    async def all_that_fit_are_running():
+        return [(await session.status()).state for session in files] == expected
+
+    with running_worker(store, engine, settings):
+        files = [await sessions.create("", SessionOptions()) for _ in expected]
+        for session in files:
+            await session.put_video(pieces(clip))
+        await until(all_that_fit_are_running)
         live = await sessions.create("", SessionOptions())
         for index, image in enumerate(images[:20]):
             await live.put_frame(index, png(image))
-        assert [(await file.status()).state for file in files] == ["running"] * 4 + ["queued"]
+        assert await all_that_fit_are_running()

@@ -26,7 +26,7 @@ pytestmark = pytest.mark.parametrize("store", ["redis"], indirect=True)
 async def test_every_frame_gets_its_record_between_start_and_end(sessions, worker, images):
     records = await run_live(sessions, images, fps=10)
     frames = of_type("frame", records)
-    assert records[0] == {"type": "start", "width": 160, "height": 120, "expressions": []}
+    assert records[0] == {"type": "start", "width": 160, "height": 120, "expressions": [], "labels": [], "prompts": 0}
     assert [(frame["index"], frame["time"]) for frame in frames] == [(index, index / 10) for index in range(40)]
     assert sorted(ids(frames[-1])) == sorted(end["id"] for end in of_type("track_end", records)) == [1, 2]
     assert records[-1] == {"type": "end", "frames": 40, "warnings": []}

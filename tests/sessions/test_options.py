@@ -81,7 +81,6 @@ def test_every_record_has_an_example_that_is_valid():
 @given(arrays(bool, st.tuples(st.integers(1, 12), st.integers(1, 17)), fill=st.nothing()).filter(np.any))
 def test_rle_and_polygons_give_back_the_mask_holes_and_all(mask):
     rle = records.Rle(size=mask.shape, counts=coco.encode(np.asfortranarray(mask, np.uint8))["counts"])
-    rows, columns = mask.nonzero()
-    polygons = to_polygons(rle, (columns.min(), rows.min(), columns.max() + 1, rows.max() + 1))
+    polygons = to_polygons(rle)
     assert np.array_equal(rle.decode(), mask)
     assert np.array_equal(polygons.decode(), mask)

@@ -41,7 +41,7 @@ async def test_a_name_resumes_its_session_and_no_option_is_ignored_silently(sess
     await first.update(SessionUpdate(expressions=["b"]))
     for again in options, SessionOptions(name="door"):
         resumed = await sessions.create("", again)
-        assert (resumed.id, resumed.resumed, first.resumed) == (first.id, True, False)
+        assert resumed.id == first.id
         assert (await resumed.status()).expressions == {1: "b"}
     await sessions.create("", SessionOptions(name="door", expressions=["c"]))
     assert (await first.status()).expressions == {2: "c"}

@@ -102,6 +102,12 @@ def test_resuming_far_into_a_file_skips_to_a_keyframe_and_gives_the_same_frames(
         assert len(decoded) < 100
 
 
+def test_frames_that_are_only_passed_give_a_sign_of_life():
+    signs = []
+    next(opened(sample("b-frames.avi").data, on_decoded=lambda: signs.append(1)).frames(7))
+    assert len(signs) == 8
+
+
 def test_a_late_range_is_reached_without_decoding_what_comes_before(decoded):
     data = encode(clip(50)[0], options={"g": "10"})
     assert [frame.index for frame in opened(data, sampling=Sampling(start=1.9)).frames()] == [48, 49]

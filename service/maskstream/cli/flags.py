@@ -74,6 +74,26 @@ ApiKey = Annotated[
 ]
 
 
+def read_options(
+    expressions: list[str] | None,
+    labels: list[str] | None,
+    boxes: list[str] | None,
+    points: list[str] | None,
+    profile: ProfileName,
+    min_score: float | None,
+    polygons: bool,
+) -> dict[str, Any]:
+    """The session options that `segment` and `stream` share."""
+    return {
+        "expressions": expressions,
+        "labels": labels,
+        "prompts": read_prompts(boxes, points),
+        "profile": profile,
+        "min_score": min_score,
+        "masks": "polygons" if polygons else None,
+    }
+
+
 def read_prompts(boxes: list[str] | None, points: list[str] | None) -> list[dict[str, Any]]:
     """One object for each flag, boxes first."""
     return [_prompt(text, "box") for text in boxes or ()] + [_prompt(text, "points") for text in points or ()]

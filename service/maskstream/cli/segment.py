@@ -41,18 +41,8 @@ def segment(
     from maskstream.options import SessionOptions, parse
 
     show_logged_warnings()
-    options = parse(
-        SessionOptions,
-        expressions=expressions,
-        labels=labels,
-        prompts=flags.read_prompts(boxes, points),
-        profile=profile,
-        min_score=min_score,
-        masks="polygons" if polygons else None,
-        start=start,
-        end=end,
-        max_fps=max_fps,
-    )
+    wanted = flags.read_options(expressions, labels, boxes, points, profile, min_score, polygons)
+    options = parse(SessionOptions, **wanted, start=start, end=end, max_fps=max_fps)
     targets = choose_targets(videos, output, format)
     protect(videos, targets)
     exit_code = 0

@@ -65,16 +65,9 @@ def stream(
         protect([file], [target])
     elif FORMATS[target.format].needs_video:
         raise InputError(f"A feed's pictures are not kept, and the {target.format} format needs them.")
+    wanted = flags.read_options(expressions, labels, boxes, points, profile, min_score, polygons)
     results = Client(grpc=grpc, api_key=api_key, patience=patience).stream(
-        source,
-        expressions=expressions,
-        labels=labels,
-        prompts=flags.read_prompts(boxes, points),
-        profile=profile,
-        min_score=min_score,
-        masks="polygons" if polygons else None,
-        name=name,
-        latest_only=file is None if latest_only is None else latest_only,
+        source, **wanted, name=name, latest_only=file is None if latest_only is None else latest_only
     )
 
     def finish(*_: object) -> None:

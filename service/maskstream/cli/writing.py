@@ -9,12 +9,13 @@ from tempfile import TemporaryDirectory
 from typing import BinaryIO
 
 from maskstream.cli.console import warn
+from maskstream.cli.flags import read_settings
 from maskstream.cli.targets import Target, name_of
 from maskstream.errors import InputError, MaskstreamError
 from maskstream.exports import FORMATS, export
 from maskstream.exports.results import Results
-from maskstream.records import ErrorRecord, Record
-from maskstream.video import VideoFile, as_file
+from maskstream.records import ErrorRecord, Record, line
+from maskstream.video import Limits, VideoFile, as_file
 
 
 def write(
@@ -37,8 +38,9 @@ def write(
         if target.format == "ndjson":
             _write_lines(Results(records, None, ids, "").records(), output)
         elif video and FORMATS[target.format].needs_video:
+            limits = Limits(read_settings().max_pixels)
             with as_file(video) as file:
-                export(target.format, records, output, VideoFile.from_path(file), ids=ids)
+                export(target.format, records, output, VideoFile.from_path(file, limits=limits), ids=ids)
         else:
             export(target.format, records, output, ids=ids, name=name_of(video) if video else "video")
 
@@ -47,7 +49,7 @@ def _write_lines(records: Iterable[Record], output: BinaryIO) -> None:
     """Each line is passed on at once, and results that have begun always get their closing record."""
 
     def put(record: Record) -> None:
-        output.write(record.model_dump_json().encode() + b"\n")
+        output.write(line(record))
         output.flush()
 
     begun = False
@@ -57,7 +59,7 @@ def _write_lines(records: Iterable[Record], output: BinaryIO) -> None:
             begun = True
     except MaskstreamError as error:
         if begun:
-            put(ErrorRecord(code=error.code, message=error.message))
+            put(ErrorRecord.of(error))
         raise
 
 

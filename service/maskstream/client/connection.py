@@ -75,7 +75,8 @@ class Connection:
 
         try:
             async with self._service.channel(target) as channel, asyncio.timeout(SILENCE) as self._deadline:
-                call = SegmenterStub(channel).Track(requests(), metadata=tuple(self._service.headers.items()))
+                call = SegmenterStub(channel).Track(metadata=tuple(self._service.headers.items()))
+                writing = asyncio.create_task(_write(call, requests()))
                 try:
                     async for response in call:
                         if response.HasField("opened"):
@@ -90,6 +91,7 @@ class Connection:
                 finally:
                     self._deadline = None
                     call.cancel()
+                    writing.cancel()
         except grpc.aio.AioRpcError as error:
             raise _failure(target, error) from None
         except TimeoutError:
@@ -112,10 +114,12 @@ class Connection:
         return self.outbox.resend(opened.next_index)
 
     def _receive(self, record: Record) -> None:
-        if isinstance(record, ErrorRecord):
-            raise error_from(record.code, record.message)
-        if isinstance(record, EndRecord) and not self.ended:
+        # A session that has already ended either refuses the first frame or sends its `end`, whichever comes first.
+        was_refused = isinstance(record, ErrorRecord) and record.code == SessionEndedError.code
+        if was_refused or (isinstance(record, EndRecord) and not self.ended):
             raise SessionEndedError("The session has ended. Its name stays taken until it is deleted or expires.")
+        if isinstance(record, ErrorRecord):
+            raise record.error()
         if self._cursor.advance(record):
             if isinstance(record, FrameRecord | DroppedRecord):
                 self.lag = self.outbox.answer(record.index)
@@ -131,6 +135,13 @@ class Connection:
         # One that has just run out cannot be moved, and the next call starts its own.
         with suppress(RuntimeError):
             self._deadline.reschedule(when)
+
+
+async def _write(call: grpc.aio.StreamStreamCall, requests: AsyncIterator[pb.TrackRequest]) -> None:
+    """The reader learns why a write failed. Given the iterator, gRPC would cancel the call, and the reader with it."""
+    with suppress(grpc.RpcError, asyncio.InvalidStateError):
+        async for request in requests:
+            await call.write(request)
 
 
 def _failure(target: str, error: grpc.aio.AioRpcError) -> MaskstreamError:

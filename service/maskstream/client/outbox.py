@@ -67,7 +67,4 @@ class Outbox:
 
 async def _drain(requests: asyncio.Queue[pb.TrackRequest]) -> AsyncIterator[pb.TrackRequest]:
     while True:
-        request = await requests.get()
-        yield request
-        if request.HasField("end"):
-            return
+        yield await requests.get()

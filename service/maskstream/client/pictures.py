@@ -3,7 +3,7 @@
 import numpy as np
 
 from maskstream.errors import InvalidImageError
-from maskstream.video import Limits, decode_still, encode_jpeg
+from maskstream.video import Limits, encode_jpeg, read_picture
 
 Picture = np.ndarray | bytes
 """RGB or grey uint8, or a JPEG or PNG file's bytes."""
@@ -12,7 +12,7 @@ Picture = np.ndarray | bytes
 def encode(picture: Picture) -> bytes:
     """Refuses here what the service would, so that one bad picture does not cost the connection."""
     if isinstance(picture, bytes):
-        decode_still(picture, 0, 0, Limits())
+        read_picture(picture, Limits())
         return picture
     image = np.asarray(picture)
     if image.ndim == 2:

@@ -6,7 +6,6 @@ from contextlib import aclosing
 
 from pydantic import ValidationError
 
-from maskstream.errors import error_from
 from maskstream.records import (
     RECORD,
     DroppedRecord,
@@ -39,7 +38,7 @@ async def read_records(chunks: AsyncIterable[bytes]) -> AsyncGenerator[Record, N
         for line in lines:
             record = read_record(line)
             if isinstance(record, ErrorRecord):
-                raise error_from(record.code, record.message)
+                raise record.error()
             if record:
                 yield record
 

@@ -50,10 +50,13 @@ def export(
     `ids` keeps only those objects, and `name` is what COCO calls the video. This raises if the records close with
     an error or do not close, and `output` is then worthless: publish it only afterwards.
     """
+    from maskstream.exports.pointed import narrow_to_pointed
     from maskstream.exports.results import Results
 
     if FORMATS[format].needs_video and video is None:
         raise ExportError(f"The {format} format needs the video as well as the records.")
+    if FORMATS[format].needs_video and not ids:
+        records = narrow_to_pointed(records)
     write = pkgutil.resolve_name(f"{__name__}.{FORMATS[format].writer}")
     write(Results(records, video, ids, name), output)
 

@@ -11,7 +11,7 @@ from PIL import Image
 from maskstream.errors import ExportError
 from maskstream.exports.patches import patches
 from maskstream.exports.results import Results
-from maskstream.records import FrameRecord
+from maskstream.records import FrameRecord, line
 
 MAX_ID = 255
 
@@ -33,7 +33,7 @@ def write_davis(results: Results, output: BinaryIO) -> None:
             if len(ids) > MAX_ID:
                 raise ExportError(f"DAVIS holds at most {MAX_ID} ids, and there are more. Choose ids, or use coco.")
             sizes.append(results.size)
-            frames.write(frame.model_dump_json().encode() + b"\n")
+            frames.write(line(frame))
         frames.seek(0)
 
         renumber = max(ids, default=0) > MAX_ID

@@ -34,11 +34,12 @@ def patches(record: FrameRecord, size: tuple[int, int]) -> list[tuple[TrackedObj
     for tracked in record.objects:
         if tracked.mask.size != size:
             raise ExportError(f"The masks of frame {record.index} do not have its size. Are they from another video?")
-    found = [(tracked, patch) for tracked in record.objects if (patch := _patch(tracked.mask.rle()))]
+    found = [(tracked, patch) for tracked in record.objects if (patch := to_patch(tracked.mask.rle()))]
     return sorted(found, key=lambda pair: -pair[1].mask.size)
 
 
-def _patch(rle: Rle) -> Patch | None:
+def to_patch(rle: Rle) -> Patch | None:
+    """None for an empty mask."""
     height, width = rle.size
     runs = _runs(rle.counts)
     if runs.sum() != height * width or runs.min() < 0:

@@ -3,7 +3,7 @@
 from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass, field
 
-from maskstream.errors import ExportError, error_from
+from maskstream.errors import ExportError
 from maskstream.records import EndRecord, ErrorRecord, FrameRecord, Record, SessionWarning, StartRecord, TrackEndRecord
 from maskstream.video import VideoFile
 
@@ -41,12 +41,12 @@ class Results:
                         raise ExportError("The records lack their start record.")
                     self.size = record.objects[0].mask.size if record.objects else self.size
                     if chosen:
-                        record = record.model_copy(update={"objects": [o for o in record.objects if o.id in chosen]})
+                        record = record.with_only(chosen)
                         missing -= {tracked.id for tracked in record.objects}
                 case TrackEndRecord() if chosen and record.id not in chosen:
                     continue
                 case ErrorRecord():
-                    raise error_from(record.code, record.message)
+                    raise record.error()
                 case EndRecord():
                     self.warnings, whole = record.warnings, True
             yield record

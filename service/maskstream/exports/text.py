@@ -3,11 +3,12 @@
 from typing import BinaryIO
 
 from maskstream.exports.results import Results
+from maskstream.records import line
 
 
 def write_ndjson(results: Results, output: BinaryIO) -> None:
     for record in results.records():
-        output.write(record.model_dump_json().encode() + b"\n")
+        output.write(line(record))
 
 
 def write_mot(results: Results, output: BinaryIO) -> None:
@@ -15,5 +16,5 @@ def write_mot(results: Results, output: BinaryIO) -> None:
     for frame in results.frames():
         for tracked in frame.objects:
             x0, y0, x1, y1 = tracked.box
-            line = f"{frame.index + 1},{tracked.id},{x0},{y0},{x1 - x0},{y1 - y0},{tracked.score:g},-1,-1,-1\n"
-            output.write(line.encode())
+            row = f"{frame.index + 1},{tracked.id},{x0},{y0},{x1 - x0},{y1 - y0},{tracked.score:g},-1,-1,-1\n"
+            output.write(row.encode())

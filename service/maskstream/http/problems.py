@@ -15,7 +15,7 @@ from maskstream.errors import InputError, MaskstreamError, UnauthenticatedError
 from maskstream.exports import FORMATS
 from maskstream.frontend import Call, Frontend
 from maskstream.options import describe
-from maskstream.records import ErrorRecord
+from maskstream.records import ErrorRecord, line
 
 PROBLEM = "application/problem+json"
 NDJSON = FORMATS["ndjson"].media_type
@@ -105,6 +105,5 @@ class Problems:
             if headers is None:
                 await problem(error)(scope, receive, watch)
             elif not complete and headers.get("content-type") == NDJSON and "content-length" not in headers:
-                record = ErrorRecord(code=error.code, message=error.message)
-                await send({"type": "http.response.body", "body": f"{record.model_dump_json()}\n".encode()})
+                await send({"type": "http.response.body", "body": line(ErrorRecord.of(error))})
             # Otherwise the server cuts the connection, and the caller finds the body short of its length.

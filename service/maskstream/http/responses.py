@@ -17,7 +17,7 @@ from fastapi import Response
 from starlette.requests import ClientDisconnect
 from starlette.types import Receive, Scope, Send
 
-from maskstream.errors import InputError, error_from
+from maskstream.errors import InputError
 from maskstream.exports import FORMATS, FormatName, export, preview
 from maskstream.frontend import alongside
 from maskstream.http.caller import Admitted
@@ -85,7 +85,7 @@ async def _export(
             async for lines in results:
                 await asyncio.to_thread(saved.write, lines)
         if error := _closing_error(lines):
-            raise error_from(error.code, error.message)
+            raise error.error()
         saved.seek(0)
         write = partial(export, format, map(RECORD.validate_json, saved), video=video, ids=ids)
         async with aclosing(_file(write, format, format, headers)) as chunks:

@@ -7,7 +7,7 @@ from typing import Any, Generic
 
 import grpc
 
-from maskstream.errors import MaskstreamError, SenderStalledError, error_from
+from maskstream.errors import MaskstreamError, SenderStalledError
 from maskstream.frontend import Call, Frontend
 from maskstream.records import RECORD, DroppedRecord, ErrorRecord, FrameRecord
 from maskstream.rpc.messages import Response, to_response
@@ -32,7 +32,7 @@ class Exchange(Generic[Response]):
             async with self._frontend.handling(self.call):
                 yield self._frontend.admit(dict(self._context.invocation_metadata() or ()))
         except MaskstreamError as error:
-            await self.write(to_response(ErrorRecord(code=error.code, message=error.message), self._kind))
+            await self.write(to_response(ErrorRecord.of(error), self._kind))
             facts = {"code": error.code, "retry_after": error.retry_after, **error.details}
             trailers = [(name.replace("_", "-"), str(fact)) for name, fact in facts.items() if fact is not None]
             await self._context.abort(
@@ -68,7 +68,7 @@ class Exchange(Generic[Response]):
             async for lines in results:
                 for record in map(RECORD.validate_json, lines.splitlines()):
                     if isinstance(record, ErrorRecord):
-                        raise error_from(record.code, record.message)
+                        raise record.error()
                     if record.type in self._kind.DESCRIPTOR.fields_by_name:
                         await self.write(to_response(record, self._kind))
                     if isinstance(record, FrameRecord | DroppedRecord):

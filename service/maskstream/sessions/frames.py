@@ -8,8 +8,7 @@ from maskstream.sessions.handle import View
 from maskstream.sessions.layout import HEADERS, PICTURES, UPLOAD, VIDEO, Header, Intake, Spec
 from maskstream.sessions.store import Change
 from maskstream.settings import MIB
-from maskstream.video import check_raw, check_still
-from maskstream.video.still import read_picture
+from maskstream.video import check_raw, check_still, read_picture
 
 # Enough to keep a worker busy across any ordinary hiccup; more would only add lag.
 BACKLOG_FRAMES = 16

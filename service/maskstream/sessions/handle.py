@@ -7,7 +7,7 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import partial
 
-from maskstream.errors import NoWorkerError, SessionEndedError, error_from
+from maskstream.errors import NoWorkerError, SessionEndedError
 from maskstream.records import ErrorRecord
 from maskstream.sessions.layout import CLOSED, INTAKE, OUTCOME, Intake, Outcome, Spec
 from maskstream.sessions.link import Link, not_found
@@ -39,7 +39,7 @@ class View:
 
     def check_sound(self) -> None:
         if isinstance(self.outcome.closing, ErrorRecord):
-            raise error_from(self.outcome.closing.code, self.outcome.closing.message)
+            raise self.outcome.closing.error()
 
     def check_open(self) -> None:
         self.check_sound()

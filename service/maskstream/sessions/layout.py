@@ -42,10 +42,6 @@ def result_index(key: int) -> int:
     return key // (FRAME_SLOT + 1)
 
 
-def line(record: BaseModel) -> bytes:
-    return record.model_dump_json().encode() + b"\n"
-
-
 class Stored(BaseModel):
     model_config = ConfigDict(frozen=True)
 

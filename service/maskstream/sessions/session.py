@@ -17,7 +17,7 @@ from maskstream.errors import (
     UnavailableError,
 )
 from maskstream.options import LAST_INDEX, SessionUpdate
-from maskstream.records import EndRecord, ErrorRecord, SessionStatus
+from maskstream.records import EndRecord, ErrorRecord, SessionStatus, line
 from maskstream.sessions.blob import stored_video
 from maskstream.sessions.focus import check_focus, refocus
 from maskstream.sessions.frames import Arrival
@@ -28,7 +28,6 @@ from maskstream.sessions.layout import (
     RESULTS,
     VIDEO,
     closing_change,
-    line,
     result_index,
     result_key,
 )
@@ -42,10 +41,9 @@ _PAGE = 64  # Records in one read.
 class Session:
     """A caller's hold on a session. All of the session is in the store, so any frontend can make another."""
 
-    def __init__(self, handle: Handle, *, resumed: bool) -> None:
+    def __init__(self, handle: Handle) -> None:
         self.id = handle.id
         self.options = handle.spec.options
-        self.resumed = resumed
         self._handle = handle
         self._sent = 0  # How many frames the store has confirmed to this caller.
         self._ended = False
@@ -171,7 +169,7 @@ class Session:
         except MaskstreamError as error:
             if not begun or isinstance(error, UnavailableError):
                 raise
-            yield line(ErrorRecord(code=error.code, message=error.message))
+            yield line(ErrorRecord.of(error))
         finally:
             self._reach(None)
 

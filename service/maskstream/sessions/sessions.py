@@ -58,7 +58,7 @@ class Sessions:
         spec = Spec.model_validate_json(snapshot.fields[SPEC])
         if spec.owner != owner:
             raise not_found()
-        return Session(Handle(self._link, self._settings, session, spec), resumed=True)
+        return Session(Handle(self._link, self._settings, session, spec))
 
     async def admit(self, owner: str, size: int | None = None) -> None:
         """Refuse a new session with a file of this size at once if it would be refused later."""
@@ -128,7 +128,7 @@ class Sessions:
             return await self._resume(owner, made, options)
         metrics.SESSIONS.inc()
         logger.info("Session created", extra={"session": made})
-        return Session(Handle(self._link, settings, made, spec), resumed=False)
+        return Session(Handle(self._link, settings, made, spec))
 
     async def _resume(self, owner: str, session_id: str, options: SessionOptions) -> Session:
         """Other sentences replace the session's own. No other option can change, and none is ignored silently."""

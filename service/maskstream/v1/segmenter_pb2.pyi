@@ -175,16 +175,20 @@ class Opened(_message.Message):
     def __init__(self, session: _Optional[str] = ..., next_index: _Optional[int] = ..., last_time: _Optional[float] = ...) -> None: ...
 
 class StartRecord(_message.Message):
-    __slots__ = ("session", "width", "height", "expressions")
+    __slots__ = ("session", "width", "height", "expressions", "labels", "prompts")
     SESSION_FIELD_NUMBER: _ClassVar[int]
     WIDTH_FIELD_NUMBER: _ClassVar[int]
     HEIGHT_FIELD_NUMBER: _ClassVar[int]
     EXPRESSIONS_FIELD_NUMBER: _ClassVar[int]
+    LABELS_FIELD_NUMBER: _ClassVar[int]
+    PROMPTS_FIELD_NUMBER: _ClassVar[int]
     session: str
     width: int
     height: int
     expressions: _containers.RepeatedScalarFieldContainer[str]
-    def __init__(self, session: _Optional[str] = ..., width: _Optional[int] = ..., height: _Optional[int] = ..., expressions: _Optional[_Iterable[str]] = ...) -> None: ...
+    labels: _containers.RepeatedScalarFieldContainer[str]
+    prompts: int
+    def __init__(self, session: _Optional[str] = ..., width: _Optional[int] = ..., height: _Optional[int] = ..., expressions: _Optional[_Iterable[str]] = ..., labels: _Optional[_Iterable[str]] = ..., prompts: _Optional[int] = ...) -> None: ...
 
 class ProgressRecord(_message.Message):
     __slots__ = ("stage", "done", "total")

@@ -45,6 +45,8 @@ class VideoFile:
     """Gives a fresh seekable reader on each call."""
     sampling: Sampling = EVERY_FRAME
     limits: Limits = DEFAULT_LIMITS
+    on_decoded: Callable[[], None] = lambda: None
+    """Is called for each frame of the source that is passed, wanted or not."""
 
     def __post_init__(self) -> None:
         self._whole: bool | None = None
@@ -118,6 +120,7 @@ class VideoFile:
         previous, taken, reached_end = None, False, True
         with self.open() as file, self._pictures(file, needed_from) as (pictures, stream):
             for picture in pictures:
+                self.on_decoded()
                 if self.sampling.is_over(picture.time):
                     reached_end = False
                     break

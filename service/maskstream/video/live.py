@@ -14,7 +14,6 @@ from maskstream.video.folder import as_file
 from maskstream.video.limits import DEFAULT_LIMITS
 from maskstream.video.picture import Converter
 from maskstream.video.stream import Stream
-from maskstream.video.timing import EVERY_FRAME, Sampling
 from maskstream_core.types import Frame
 
 TIMEOUT = 15.0
@@ -25,11 +24,11 @@ def is_live(source: str) -> bool:
     return "://" in source or source.startswith("/dev/video") or (source.isdecimal() and not Path(source).exists())
 
 
-def live_frames(source: str, sampling: Sampling = EVERY_FRAME) -> Iterator[Frame]:
+def live_frames(source: str) -> Iterator[Frame]:
     """Full-size frames from a camera, URL, file or folder, as fast as it gives them."""
     if not is_live(source):
         with as_file(Path(source)) as path:
-            video = VideoFile.from_path(path, sampling)
+            video = VideoFile.from_path(path)
             video.probe()
             yield from video.frames(full_size=True)
             video.check_whole()
@@ -37,14 +36,9 @@ def live_frames(source: str, sampling: Sampling = EVERY_FRAME) -> Iterator[Frame
     convert = Converter(full_size=True)
     with _open(source) as container:
         stream = Stream(container, DEFAULT_LIMITS)
-        previous = None
         # Each decoding thread would hold a frame back.
         for picture in stream.pictures(threads=1):
-            if sampling.is_over(picture.time):
-                return
-            if sampling.takes(picture.time, previous):
-                yield convert(picture.load(), picture.index, picture.time)
-            previous = picture.time
+            yield convert(picture.load(), picture.index, picture.time)
         # A feed that drops often looks like a clean end, but only a recording has a duration.
         if container.duration is None or stream.lost_frames:
             raise InvalidVideoError(f"{_without_secrets(source)} stopped sending.")

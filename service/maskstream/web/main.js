@@ -105,12 +105,12 @@ function offerDownloads(ready) {
 }
 
 async function download(format) {
-  const [{ session, name }, { signal }, ids] = [source, running, timeline.visibleIds];
-  if (timeline.size && !ids.length) throw new Error("Tick at least one track to download.");
+  const [{ session, name }, { signal }, ids] = [source, running, timeline.chosenIds];
+  if (ids?.length === 0) throw new Error("Tick at least one track to download.");
   working("Preparing the download");
   // A live session keeps only its latest frames.
   const { first_available: from } = await (await request("GET", session, { signal })).json();
-  const query = new URLSearchParams({ format, from, ...(ids.length < timeline.size && { ids }) });
+  const query = new URLSearchParams({ format, from, ...(ids && { ids }) });
   const response = await request("GET", `${session}/results?${query}`, { signal });
   const suffix = response.headers.get("content-disposition")?.match(/\.\w+(?="$)/)[0] ?? ".ndjson";
   const href = URL.createObjectURL(await response.blob());

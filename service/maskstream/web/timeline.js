@@ -18,8 +18,10 @@ export class Timeline {
     return this.#tracks.size;
   }
 
-  get visibleIds() {
-    return [...this.#tracks.keys()].filter((id) => this.isVisible(id));
+  /** The ticked ids, or null if nothing was chosen by clicking or unticking. */
+  get chosenIds() {
+    const ids = [...this.#tracks.keys()].filter((id) => this.isVisible(id));
+    return this.size && (this.#onlyPicked || ids.length < this.size) ? ids : null;
   }
 
   isVisible(id) {

@@ -3,8 +3,6 @@
 import logging
 import time
 
-from pydantic import BaseModel
-
 from maskstream import metrics
 from maskstream.records import (
     DroppedRecord,
@@ -14,12 +12,14 @@ from maskstream.records import (
     FrameRecord,
     Progress,
     ProgressRecord,
+    Record,
     Rle,
     StartRecord,
     TrackedObject,
     TrackEndRecord,
+    line,
 )
-from maskstream.sessions.layout import FRAME_SLOT, RESULTS, closing_change, line, result_key
+from maskstream.sessions.layout import FRAME_SLOT, RESULTS, closing_change, result_key
 from maskstream.sessions.store import Change, Entry
 from maskstream.worker.lease import Lease
 from maskstream.worker.polygons import to_polygons
@@ -37,8 +37,15 @@ class Draft:
         """As it will be once these records are committed."""
 
     def open(self, size: tuple[int, int]) -> None:
-        expressions = self._lease.spec.options.expressions
-        start = StartRecord(session=self._lease.session, width=size[1], height=size[0], expressions=expressions)
+        options = self._lease.spec.options
+        start = StartRecord(
+            session=self._lease.session,
+            width=size[1],
+            height=size[0],
+            expressions=options.expressions,
+            labels=options.labels,
+            prompts=len(options.prompts),
+        )
         self.outcome = self.outcome.but(start=start)
 
     def add(self, output: Output) -> None:
@@ -81,7 +88,7 @@ class Draft:
         self._lines.append((result_key(record.index, FRAME_SLOT), line(record)))
         self.outcome = self.outcome.but(frames=self.outcome.frames + 1, next_index=record.index + 1, next_slot=0)
 
-    def _add_note(self, record: BaseModel) -> None:
+    def _add_note(self, record: Record) -> None:
         self._lines.append((result_key(self.outcome.next_index, self.outcome.next_slot), line(record)))
         self.outcome = self.outcome.but(next_slot=self.outcome.next_slot + 1)
 
@@ -92,7 +99,7 @@ class Draft:
             label=instance.label,
             score=round(instance.score, 4),
             box=instance.box,
-            mask=to_polygons(rle, instance.box) if self._lease.spec.options.masks == "polygons" else rle,
+            mask=to_polygons(rle) if self._lease.spec.options.masks == "polygons" else rle,
             expressions=list(instance.expressions),
             expression_scores=[round(score, 4) for score in instance.expressions.values()],
             prompts=list(instance.prompts),

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import time
-from collections.abc import Iterator
+from collections.abc import Generator, Iterator
 from typing import TYPE_CHECKING
 
 from maskstream import metrics
@@ -25,29 +25,42 @@ _LOG_PAGE = 32
 
 
 class TrackLog:
-    """The entries in the store, then those that await the next commit."""
+    """The entries in the store, then those that await the next commit. Any thread may read it."""
 
     def __init__(self, lease: Lease) -> None:
         self._lease = lease
-        self.pending: list[bytes] = []
+        self._tail: tuple[int, list[bytes]] = lease.outcome.log_length, []  # One value, so that both change at once.
 
     def __call__(self, position: int) -> Iterator[bytes]:
         while True:
-            committed = self._lease.outcome.log_length
+            committed, pending = self._tail
             if position < committed:
                 page = [entry for _, entry in self._lease.fetch(Span(LOG, position, _LOG_PAGE))]
             else:
-                page = self.pending[position - committed :]
+                page = pending[position - committed :]
             if not page:
                 return
             yield from page
             position += len(page)
+
+    def extend(self, entries: list[bytes]) -> None:
+        self._tail[1].extend(entries)
+
+    def commit(self, draft: Draft, change: Change) -> None:
+        """Commit a draft, with the pending entries added to its change."""
+        committed, pending = self._tail
+        if pending:
+            change.append[LOG] = list(enumerate(pending, committed))
+        draft.outcome = draft.outcome.but(log_length=committed + len(pending))
+        draft.commit(change)
+        self._tail = draft.outcome.log_length, []
 
 
 class FileRunner(Runner):
     def __init__(self, engine: Engine, lease: Lease) -> None:
         super().__init__(engine, lease, lease.read([STATE]).fields.get(STATE), lease.intake.focus)
         self._video = stored_video(lease.spec, lease.intake, lease.fetch)
+        self._video.on_decoded = lease.touch  # Coming back to the checkpoint may mean decoding all that precedes it.
         self._log = TrackLog(lease)
         self._steps = engine.run(self.state, self._video.frames, self._log, self.request)
         if lease.outcome.start is None:
@@ -64,7 +77,7 @@ class FileRunner(Runner):
                 raise
             if step is None:
                 self._commit(draft)
-                self._close()
+                self._finish()
                 return "finished"
             metrics.STAGE_SECONDS.labels(step.stage).observe(time.perf_counter() - began)
             self._take(step, draft)
@@ -74,6 +87,10 @@ class FileRunner(Runner):
 
     def checkpoint(self) -> None:
         """Every turn ends with one."""
+
+    def close(self) -> None:
+        if isinstance(self._steps, Generator):
+            self._steps.close()
 
     def _open(self) -> None:
         draft = Draft(self.lease)
@@ -86,7 +103,7 @@ class FileRunner(Runner):
     def _take(self, step: Step, draft: Draft) -> None:
         draft.add(step.output)
         self.state = step.state
-        self._log.pending += step.entries
+        self._log.extend(step.entries)
         last, now = draft.outcome.progress, Progress(stage=step.stage, done=step.done, total=self.lease.intake.total)
         is_new_stage = last is None or last.stage != now.stage
         gained = now.done - (last.done if last else 0)
@@ -95,17 +112,13 @@ class FileRunner(Runner):
 
     def _commit(self, draft: Draft) -> None:
         change = Change(put={STATE: self.engine.save(self.state)}, ttl=self.lease.spec.ttl("busy"))
-        if self._log.pending:
-            change.append[LOG] = list(enumerate(self._log.pending, draft.outcome.log_length))
-        draft.outcome = draft.outcome.but(log_length=draft.outcome.log_length + len(self._log.pending))
-        draft.commit(change)
-        self._log.pending = []
+        self._log.commit(draft, change)
 
-    def _close(self) -> None:
+    def _finish(self) -> None:
         draft = Draft(self.lease)
         closing: EndRecord | ErrorRecord = self.conclude(draft)
         try:
             self._video.check_whole()
         except VideoTruncatedError as error:
-            closing = ErrorRecord(code=error.code, message=error.message)
+            closing = ErrorRecord.of(error)
         draft.close(closing)

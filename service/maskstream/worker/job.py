@@ -69,6 +69,12 @@ class Job:
 
     def turn(self) -> Next:
         """`finished` means that this worker is done with the session, whether or not another goes on with it."""
+        following = self._guarded_turn()
+        if following == "finished":
+            self._close_runner()
+        return following
+
+    def _guarded_turn(self) -> Next:
         try:
             if self.leaving:
                 return self._hand_over()
@@ -77,7 +83,6 @@ class Job:
             self._log(logging.INFO, "Session is gone, or is another worker's")
         except Exception:
             self._log(logging.ERROR, "Session left to a takeover", exc_info=True)
-        self._runner = None
         return "finished"
 
     def _attempt(self) -> Next:
@@ -94,7 +99,7 @@ class Job:
             return self._fail(error)
         except Exception:
             self._log(logging.ERROR, "Turn failed", exc_info=True)
-            self._runner = None
+            self._close_runner()
             self._turns_alone = _TURNS_ALONE
             return "more"
 
@@ -121,6 +126,14 @@ class Job:
             self.resting = self._runner.rest()
         return following
 
+    def _close_runner(self) -> None:
+        runner, self._runner = self._runner, None
+        if runner:
+            try:
+                runner.close()
+            except Exception:
+                self._log(logging.ERROR, "Work in progress did not stop cleanly", exc_info=True)
+
     def _decline(self) -> None:
         self._log(logging.WARNING, "Session needs a newer worker")
         self.too_new, self._turns_alone = True, 0
@@ -129,7 +142,7 @@ class Job:
         self.lease.commit(self.lease.outcome.but(strikes=strikes), Change())
 
     def _fail(self, error: MaskstreamError) -> Next:
-        Draft(self.lease).close(ErrorRecord(code=error.code, message=error.message))
+        Draft(self.lease).close(ErrorRecord.of(error))
         return "finished"
 
     def _hand_over(self) -> Next:

@@ -1,5 +1,6 @@
 """A worker's hold on one session. Once the session has passed to another worker, nothing can be written through it."""
 
+import threading
 import time
 from collections.abc import Callable, Sequence
 from typing import TypeVar
@@ -20,6 +21,8 @@ class LeaseLostError(Exception):
 
 
 class Lease:
+    """The engine may read a file's video and log on threads of its own while a turn commits."""
+
     spec: Spec
     intake: Intake
     outcome: Outcome
@@ -30,9 +33,13 @@ class Lease:
         self.fence = fence
         self.lost = False
         self.last_used = time.monotonic()
-        """A turn that still reads its video is not hung, however far it has to read."""
         self._store = store
         self._seen: dict[str, bytes] = {}
+        self._exclusive = threading.RLock()  # A read in mid-commit would find an outcome that it does not know.
+
+    def touch(self) -> None:
+        """A sign of life: a turn that gives none for `hang_timeout` is taken to be hung."""
+        self.last_used = time.monotonic()
 
     def load(self) -> None:
         """Read what the session is. Raises `StateTooNewError` if a later release made it."""
@@ -47,26 +54,28 @@ class Lease:
 
     def read(self, fields: Sequence[str] = (), spans: Sequence[Span] = ()) -> Snapshot:
         """Also brings `intake` up to date."""
-        snapshot = self._call(lambda: self._store.read(self.session, [FENCE, OUTCOME, INTAKE, *fields], spans))
-        # An outcome other than this worker's own means that Redis restarted without its last writes.
-        if snapshot is None or any(snapshot.fields.get(name) != value for name, value in self._guard().items()):
-            raise self._lose()
-        intake_changed = self._seen.get(INTAKE) != snapshot.fields[INTAKE]
-        self._seen = {name: snapshot.fields[name] for name in (INTAKE, OUTCOME)}
-        if intake_changed:
-            self.intake = Intake.model_validate_json(self._seen[INTAKE])
-        return snapshot
+        with self._exclusive:
+            snapshot = self._call(lambda: self._store.read(self.session, [FENCE, OUTCOME, INTAKE, *fields], spans))
+            # An outcome other than this worker's own means that Redis restarted without its last writes.
+            if snapshot is None or any(snapshot.fields.get(name) != value for name, value in self._guard().items()):
+                raise self._lose()
+            intake_changed = self._seen.get(INTAKE) != snapshot.fields[INTAKE]
+            self._seen = {name: snapshot.fields[name] for name in (INTAKE, OUTCOME)}
+            if intake_changed:
+                self.intake = Intake.model_validate_json(self._seen[INTAKE])
+            return snapshot
 
     def fetch(self, span: Span) -> list[Entry]:
         return self.read(spans=[span]).spans[0]
 
     def commit(self, outcome: Outcome, change: Change) -> None:
         written = change.put[OUTCOME] = outcome.dump()
-        change.expect = self._guard()
-        applied = self._call(lambda: self._store.apply(self.session, change))
-        self._seen[OUTCOME], self.outcome = written, outcome
-        if not applied:
-            self.read()  # Raises, unless the change went through before and only its reply was lost.
+        with self._exclusive:
+            change.expect = self._guard()
+            applied = self._call(lambda: self._store.apply(self.session, change))
+            self._seen[OUTCOME], self.outcome = written, outcome
+            if not applied:
+                self.read()  # Raises, unless the change went through before and only its reply was lost.
 
     def apply_unless_input(self, change: Change) -> bool:
         """Make a change only if nothing has arrived since the last read."""
@@ -81,7 +90,7 @@ class Lease:
 
     def _call(self, function: Callable[[], Result]) -> Result:
         """A lease stays lost, so a decoder that took a failed read for the file's end cannot get that committed."""
-        self.last_used = time.monotonic()
+        self.touch()
         deadline = self.last_used + OUTAGE_PATIENCE
         while not self.lost and time.monotonic() < deadline:
             try:

@@ -3,16 +3,19 @@
 import cv2
 import numpy as np
 
+from maskstream.exports.patches import to_patch
 from maskstream.records import Polygons, Rle
 
 
-def to_polygons(rle: Rle, box: tuple[int, int, int, int]) -> Polygons:
-    x0, y0, x1, y1 = box
+def to_polygons(rle: Rle) -> Polygons:
+    patch = to_patch(rle)
+    if patch is None:
+        return Polygons(size=rle.size, polygons=[])
     # Contours run through pixel centres. At twice the size, those round to the corners of the true pixels.
-    doubled = rle.decode()[y0:y1, x0:x1].repeat(2, axis=0).repeat(2, axis=1).astype(np.uint8, order="C")
+    doubled = cv2.resize(patch.mask, None, fx=2, fy=2, interpolation=cv2.INTER_NEAREST)
     contours, hierarchy = cv2.findContours(doubled, cv2.RETR_CCOMP, cv2.CHAIN_APPROX_SIMPLE)
-    rings = [_without_repeats((contour[:, 0] + 1) // 2 + (x0, y0)) for contour in contours]
-    parents: list[int] = hierarchy[0, :, 3].tolist() if rings else []
+    rings = [_without_repeats((contour[:, 0] + 1) // 2 + (patch.left, patch.top)) for contour in contours]
+    parents: list[int] = hierarchy[0, :, 3].tolist()
     outlines = {number: [rings[number]] for number, parent in enumerate(parents) if parent < 0}
     for hole, parent in zip(rings, parents, strict=True):
         if parent >= 0:

@@ -35,6 +35,9 @@ class Runner(ABC):
     def checkpoint(self) -> None:
         """Leave nothing for the next worker to replay."""
 
+    def close(self) -> None:  # noqa: B027
+        """Stop whatever runs between turns. This may wait for a model call."""
+
     def refocus(self, focus: Focus) -> None:
         spec = self.lease.spec
         self.focus = focus

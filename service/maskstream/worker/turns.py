@@ -46,26 +46,21 @@ class Turns:
             self.wake(job.lease.session)
 
     def drop(self, job: Job) -> None:
+        """Let go of a session that is no longer this worker's. It gets one more turn, in which to stop its work."""
         with self._changed:
-            job.lease.lost = True
-            self._ready.pop(job, None)
             if self._held.get(job.lease.session) is job:
                 del self._held[job.lease.session]
-            self._changed.notify()
-            self._emptied.notify()
+                job.lease.lost = job.leaving = True
+                self._schedule(job)
 
     def wake(self, session: str) -> None:
         with self._changed:
-            job = self._held.get(session)
-            if job in self._running:
-                self._woken.add(job)
-            elif job:
-                self._ready.setdefault(job, time.monotonic())
-                self._changed.notify()
+            if job := self._held.get(session):
+                self._schedule(job)
 
     def wait_until_empty(self, timeout: float) -> bool:
         with self._changed:
-            return self._emptied.wait_for(lambda: not self._held and not self._running, timeout)
+            return self._emptied.wait_for(lambda: not (self._held or self._ready or self._running), timeout)
 
     def close(self) -> None:
         with self._changed:
@@ -93,11 +88,24 @@ class Turns:
             del self._running[job]
             self._alone = False
             if following == "finished":
-                self.drop(job)
+                self._forget(job)
             elif following == "more" or job in self._woken:
-                self.wake(job.lease.session)
+                self._schedule(job)
             self._woken.discard(job)
         return True
+
+    def _schedule(self, job: Job) -> None:
+        if job in self._running:
+            self._woken.add(job)
+        else:
+            self._ready.setdefault(job, time.monotonic())
+            self._changed.notify()
+
+    def _forget(self, job: Job) -> None:
+        if self._held.get(job.lease.session) is job:
+            del self._held[job.lease.session]
+        self._changed.notify()
+        self._emptied.notify()
 
     def _choose(self) -> Job | None:
         if self._closed or self._alone or not self._ready:
