@@ -1,19 +1,20 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test test-deploy lint proto clean
+.PHONY: demo test test-deploy lint programs models deploy-tools proto clean
 
 # Serve, segment a real clip over HTTP, and write the overlay under demo/.
 demo: .venv/installed
 	$(BIN)/python scripts/demo.py
 
-test: lint
-	scripts/require.sh redis-server chromium
-	$(BIN)/maskstream prepare
+# With --jobs, what the tests need is set up side by side.
+test: programs lint models
+	@# The tests start some hundred processes, and Python may have been told not to keep what it compiles.
+	$(BIN)/python -m compileall -q model_core service tests/support
 	$(BIN)/pytest --ignore tests/deploy
 
 # The chart, the Compose file and the images' steps, as far as they run without Docker.
-test-deploy: .venv/installed-dev .tools/deploy/installed
+test-deploy: .venv/installed-dev deploy-tools
 	scripts/require.sh redis-server
 	PATH="$(CURDIR)/.tools/deploy/bin:$$PATH" $(BIN)/pytest tests/deploy
 
@@ -22,6 +23,14 @@ lint: .venv/installed-dev
 	$(BIN)/ruff format --check .
 	$(BIN)/lint-imports
 	$(BIN)/mypy
+
+programs:
+	scripts/require.sh redis-server chromium
+
+models: .venv/installed-dev
+	$(BIN)/maskstream prepare
+
+deploy-tools: .tools/deploy/installed
 
 proto: .venv/installed-dev
 	$(BIN)/python -m grpc_tools.protoc -Iproto --python_out=service --pyi_out=service --grpc_python_out=service \

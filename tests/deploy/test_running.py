@@ -15,6 +15,7 @@ from maskstream import Client, MaskstreamError
 from tests.client.clips import IMAGES
 from tests.deploy.containers import Host, from_chart
 from tests.deploy.manifests import CHART, ROOT, compose, pod, render
+from tests.frontend.calls import logs
 from tests.support.processes import Process, free_port, wait_for
 from tests.video.kinds import still
 
@@ -81,15 +82,16 @@ def test_the_charts_probes_answer_without_a_key_and_work_needs_one(release, tmp_
 
 
 def test_replacing_every_worker_under_live_streams_loses_no_frame_and_no_id(release):
-    finished, received = Event(), [[], [], []]
+    finished, filming, received = Event(), Event(), [[], [], []]
 
     def watch(frames):
-        camera = map(picture, takewhile(lambda _: not finished.wait(0.04), count()))
+        camera = map(picture, takewhile(lambda _: filming.wait() and not finished.wait(0.04), count()))
         for frame in release.client.stream(camera):
             frames.append(frame)
 
     def all_move_on():
         before = [len(frames) for frames in received]
+        filming.set()
         wait_for(lambda: all(len(frames) > length + 20 for frames, length in zip(received, before, strict=True)))
 
     old = list(release.workers)
@@ -98,11 +100,14 @@ def test_replacing_every_worker_under_live_streams_loses_no_frame_and_no_id(rele
         try:
             for place, worker in enumerate(old):
                 all_move_on()
+                filming.clear()  # Frames would only slow the new worker's start.
                 release.workers[place] = release.new_worker().wait_ready()
+                filming.set()
                 assert worker.terminate() == 0
             all_move_on()
         finally:
             finished.set()
+            filming.set()
             for stream in streams:
                 stream.result()
 
@@ -113,7 +118,7 @@ def test_replacing_every_worker_under_live_streams_loses_no_frame_and_no_id(rele
     assert sum(worker.metric("maskstream_takeovers_total") for worker in release.workers) == 0
 
     def sessions(*processes):
-        return {json.loads(line).get("session") for process in processes for line in process.output().splitlines()}
+        return {line.get("session") for process in processes for line in logs(process)}
 
     followed = sessions(release.frontend) & sessions(*old) & sessions(*release.workers)
     assert len(followed - {None}) == len(received)

@@ -18,6 +18,8 @@ ROOT = Path(__file__).parents[2]
 # Below the range from which the system draws the ports of outgoing connections, one of which could otherwise take a
 # port before its server has bound it, or while that server restarts.
 _ports = iter(random.SystemRandom().sample(range(12_000, 32_000), 20_000))
+# Making a client reads every certificate authority, which costs more than the pause between two polls.
+_probes = httpx.Client(timeout=30, trust_env=False, limits=httpx.Limits(max_keepalive_connections=0))
 
 
 def free_port():
@@ -104,12 +106,12 @@ class Service(Process):
 
     def metric(self, name):
         """The sum of a metric's samples."""
-        lines = httpx.get(f"{self.url}/metrics", timeout=30).text.splitlines()
+        lines = _probes.get(f"{self.url}/metrics").text.splitlines()
         return sum(float(line.rpartition(" ")[2]) for line in lines if line.startswith((f"{name} ", f"{name}{{")))
 
     def _answers(self):
         with suppress(httpx.TransportError):
-            return httpx.get(f"{self.url}/readyz").status_code == 200
+            return _probes.get(f"{self.url}/readyz").status_code == 200
 
 
 class Cluster:
