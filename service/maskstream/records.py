@@ -193,11 +193,6 @@ Record = Annotated[
 RECORD: TypeAdapter[Record] = TypeAdapter(Record)
 
 
-def line(record: Record) -> bytes:
-    """As it stands in NDJSON."""
-    return RECORD.dump_json(record) + b"\n"
-
-
 class Progress(BaseModel):
     stage: Stage
     done: int

@@ -17,12 +17,22 @@ def service(module_cluster):
     return module_cluster.serve(api_keys="key")
 
 
+def imports(python, *arguments):
+    """What a command prints, and the modules that it loads."""
+    command = [python, "-X", "importtime", *arguments]
+    done = subprocess.run(command, env=environment(), capture_output=True, text=True, check=True)
+    return done.stdout, {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
+
+
 def test_help_loads_nothing_heavy():
-    command = [sys.executable, "-X", "importtime", "-m", "maskstream", "--help"]
-    done = subprocess.run(command, capture_output=True, text=True, check=True)
-    loaded = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
-    assert "segment" in done.stdout and "typer" in loaded
+    printed, loaded = imports(sys.executable, "-m", "maskstream", "--help")
+    assert "segment" in printed and "typer" in loaded
     assert not loaded & {"torch", "av", "cv2", "scipy", "grpc", "fastapi", "httpx", "pydantic"}
+
+
+def test_a_local_run_loads_nothing_that_talks_to_a_service(cluster, tmp_path):
+    _, loaded = imports(*cluster.command("segment", save_video(tmp_path / "clip.mp4", 1)))
+    assert "av" in loaded and not loaded & {"grpc", "fastapi", "httpx", "redis"}
 
 
 def test_a_service_gives_the_frames_of_a_local_run_and_wants_its_key(maskstream, service, monkeypatch):

@@ -62,6 +62,24 @@ def test_the_engine_gets_a_smaller_picture_with_the_true_size():
     assert red(frame.image).mean() == pytest.approx(masks[0].mean(), rel=0.1)
 
 
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"colour": {"colorspace": 1}},
+        {"colour": {"color_range": 2, "colorspace": 1}},
+        {"colour": {"colorspace": 3}},
+        {"colour": {"colorspace": 9}, "pixels": "yuv420p10le"},
+        {"colour": {"color_range": 2}, "pixels": "yuv420p10le"},
+        {"format": "avi", "codec": "mjpeg", "pixels": "yuvj420p"},
+    ],
+)
+def test_scaling_down_keeps_the_colours(options):
+    colour = (200, 60, 30)
+    frame = next(opened(encode([np.full((34, 1400, 3), colour, np.uint8)], **options)).frames())
+    assert frame.image.shape == (31, 1280, 3)
+    assert np.abs(frame.image.astype(int) - colour).max() <= 4
+
+
 def test_reading_from_an_index_gives_the_same_frames():
     video = opened(sample("b-frames.avi").data)
     for again, first in zip(video.frames(7), list(video.frames())[7:], strict=True):

@@ -49,7 +49,7 @@ def _read_ids(text: str) -> set[int]:
 def read_saved(path: Path) -> Iterator["Record"]:
     from pydantic import ValidationError
 
-    from maskstream.client.results import read_record
+    from maskstream.ndjson import read_record
     from maskstream.options import describe
 
     try:

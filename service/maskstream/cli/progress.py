@@ -3,6 +3,7 @@
 import sys
 import time
 from collections.abc import Generator, Iterable
+from typing import TYPE_CHECKING
 
 from rich.progress import (
     BarColumn,
@@ -16,8 +17,10 @@ from rich.progress import (
 
 from maskstream.cli.console import console, warn
 from maskstream.cli.targets import Target
-from maskstream.client.blocking import Stream
 from maskstream.records import DroppedRecord, EndRecord, FrameRecord, ProgressRecord, Record
+
+if TYPE_CHECKING:
+    from maskstream.client.blocking import Stream
 
 STAGES = {"track": "tracking", "select": "choosing", "render": "drawing masks"}
 REPORT_SECONDS = 10
@@ -41,7 +44,7 @@ def with_progress(records: Iterable[Record], name: str, target: Target) -> Gener
             yield record
 
 
-def with_lag(stream: Stream, target: Target) -> Generator[Record, None, None]:
+def with_lag(stream: "Stream", target: Target) -> Generator[Record, None, None]:
     frames = dropped = 0
 
     def summary() -> str:

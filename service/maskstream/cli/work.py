@@ -5,9 +5,8 @@ from contextlib import aclosing, contextmanager
 from pathlib import Path
 
 from maskstream.cli.flags import read_settings
-from maskstream.client import Client
-from maskstream.client.loop import iterate, wait
-from maskstream.client.results import read_records
+from maskstream.loop import iterate, wait
+from maskstream.ndjson import read_records
 from maskstream.options import SessionOptions
 from maskstream.records import Record
 from maskstream.video import as_file
@@ -20,6 +19,8 @@ Segmenter = Callable[[Path, SessionOptions], Generator[Record, None, None]]
 def open_segmenter(url: str | None, api_key: str | None = None) -> Iterator[Segmenter]:
     """Without a URL, the models are loaded for the first video and kept for the rest."""
     if url:
+        from maskstream.client import Client
+
         client = Client(url, api_key=api_key)
         yield lambda video, options: client.segment(video, **options.model_dump(exclude_defaults=True)).records()
         return

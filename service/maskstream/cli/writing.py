@@ -14,7 +14,8 @@ from maskstream.cli.targets import Target, name_of
 from maskstream.errors import InputError, MaskstreamError
 from maskstream.exports import FORMATS, export
 from maskstream.exports.results import Results
-from maskstream.records import ErrorRecord, Record, line
+from maskstream.ndjson import line
+from maskstream.records import ErrorRecord, Record
 from maskstream.video import Limits, VideoFile, as_file
 
 

@@ -6,12 +6,12 @@ from typing import Any, Self
 
 from maskstream.client.asynchronous import AsyncClient
 from maskstream.client.live import AsyncSession, Prompts
-from maskstream.client.loop import iterate, wait
 from maskstream.client.pictures import Picture
 from maskstream.client.results import AsyncResults
 from maskstream.client.service import PATIENCE, Addresses
 from maskstream.client.sources import Source
 from maskstream.client.stream import AsyncStream
+from maskstream.loop import iterate, wait
 from maskstream.records import EndRecord, FrameRecord, Record, SessionWarning
 
 

@@ -8,9 +8,10 @@ from typing import Any
 
 import httpx
 
-from maskstream.client.results import Cursor, read_records
+from maskstream.client.results import Cursor
 from maskstream.client.service import Attempts, Service, unreachable
 from maskstream.errors import ConflictError, LimitError, MaskstreamError, UnavailableError, error_from
+from maskstream.ndjson import read_records
 from maskstream.options import SessionOptions
 from maskstream.records import EndRecord, Record
 from maskstream.video import as_file

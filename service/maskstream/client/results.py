@@ -1,16 +1,12 @@
 """Reading records: from lines, and across broken connections."""
 
 import logging
-from collections.abc import AsyncGenerator, AsyncIterable
+from collections.abc import AsyncGenerator
 from contextlib import aclosing
 
-from pydantic import ValidationError
-
 from maskstream.records import (
-    RECORD,
     DroppedRecord,
     EndRecord,
-    ErrorRecord,
     FrameRecord,
     Record,
     SessionWarning,
@@ -18,29 +14,6 @@ from maskstream.records import (
 )
 
 logger = logging.getLogger(__name__)
-
-
-def read_record(line: str | bytes) -> Record | None:
-    """None for a type of record from a later release."""
-    try:
-        return RECORD.validate_json(line)
-    except ValidationError as error:
-        if error.errors()[0]["type"] == "union_tag_invalid":
-            return None
-        raise
-
-
-async def read_records(chunks: AsyncIterable[bytes]) -> AsyncGenerator[Record, None]:
-    """The records in NDJSON that arrives in any pieces. An error record is raised."""
-    rest = b""
-    async for chunk in chunks:
-        *lines, rest = (rest + chunk).split(b"\n")
-        for line in lines:
-            record = read_record(line)
-            if isinstance(record, ErrorRecord):
-                raise record.error()
-            if record:
-                yield record
 
 
 class Cursor:

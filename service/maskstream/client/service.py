@@ -7,6 +7,7 @@ import random
 import ssl
 import time
 from collections.abc import Sequence
+from functools import cached_property
 from pathlib import Path
 from urllib.parse import urlsplit
 
@@ -51,10 +52,18 @@ class Service:
         ca_file = ca_file or os.environ.get("MASKSTREAM_CA_FILE")
         self._authority = Path(ca_file).read_text() if ca_file else None
 
+    @cached_property
+    def _trust(self) -> ssl.SSLContext:
+        """Reading the usual authorities takes 25 ms, so it is done once, and only where there is TLS."""
+        if self._authority:
+            return ssl.create_default_context(cadata=self._authority)
+        uses_tls = any(urlsplit(url).scheme == "https" for url in self.urls)
+        return httpx.create_ssl_context() if uses_tls else ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+
     def http(self) -> httpx.AsyncClient:
         return httpx.AsyncClient(
             headers=self.headers,
-            verify=ssl.create_default_context(cadata=self._authority) if self._authority else True,
+            verify=self._trust,
             # Longer than the service waits for a worker, so that its own answer is heard.
             timeout=httpx.Timeout(180, connect=10),
         )

@@ -11,7 +11,8 @@ from PIL import Image
 from maskstream.errors import ExportError
 from maskstream.exports.patches import patches
 from maskstream.exports.results import Results
-from maskstream.records import FrameRecord, line
+from maskstream.ndjson import line
+from maskstream.records import FrameRecord
 
 MAX_ID = 255
 

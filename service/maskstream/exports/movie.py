@@ -95,15 +95,7 @@ class Pictures:
         self._step = round(1 / rate / TICK)
 
     def add(self, time: float, image: np.ndarray) -> None:
-        picture = av.VideoFrame.from_numpy_buffer(self._fit(image), "rgb24" if image.ndim == 3 else "gray")
-        picture = self._reformatter.reformat(
-            picture,
-            format="yuv420p",
-            dst_colorspace=Colorspace.ITU709,
-            src_color_range=ColorRange.JPEG,
-            dst_color_range=ColorRange.MPEG,
-            threads=THREADS,
-        )
+        picture = self._to_yuv(self._fit(image))
         picture.pts, picture.time_base = max(round(time / TICK), self._last + 1), TICK
         if self._last >= 0:
             self._step = picture.pts - self._last
@@ -114,6 +106,20 @@ class Pictures:
         """Returns the track's length in seconds. The last picture stays as long as the one before it."""
         self._mux(self._stream.encode(None))
         return float((self._last + self._step) * TICK)
+
+    def _to_yuv(self, image: np.ndarray) -> av.VideoFrame:
+        if image.ndim == 2:  # swscale takes longer over grey than over RGB, when all it needs is the narrower range.
+            planes = np.full((len(image) * 3 // 2, image.shape[1]), 128, np.uint8)
+            cv2.convertScaleAbs(image, planes[: len(image)], 219 / 255, 16)
+            return av.VideoFrame.from_numpy_buffer(planes, "yuv420p")
+        return self._reformatter.reformat(
+            av.VideoFrame.from_numpy_buffer(image, "rgb24"),
+            format="yuv420p",
+            dst_colorspace=Colorspace.ITU709,
+            src_color_range=ColorRange.JPEG,
+            dst_color_range=ColorRange.MPEG,
+            threads=THREADS,
+        )
 
     def _mux(self, packets: list[av.Packet]) -> None:
         for packet in packets:

@@ -4,7 +4,8 @@ from collections.abc import Iterable, Iterator
 from itertools import chain
 from tempfile import TemporaryFile
 
-from maskstream.records import RECORD, FrameRecord, Record, StartRecord, line
+from maskstream.ndjson import line
+from maskstream.records import RECORD, FrameRecord, Record, StartRecord
 
 
 def narrow_to_pointed(records: Iterable[Record]) -> Iterator[Record]:

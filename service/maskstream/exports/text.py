@@ -3,7 +3,7 @@
 from typing import BinaryIO
 
 from maskstream.exports.results import Results
-from maskstream.records import line
+from maskstream.ndjson import line
 
 
 def write_ndjson(results: Results, output: BinaryIO) -> None:

@@ -14,8 +14,9 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from maskstream.errors import InputError, MaskstreamError, UnauthenticatedError
 from maskstream.exports import FORMATS
 from maskstream.frontend import Call, Frontend
+from maskstream.ndjson import line
 from maskstream.options import describe
-from maskstream.records import ErrorRecord, line
+from maskstream.records import ErrorRecord
 
 PROBLEM = "application/problem+json"
 NDJSON = FORMATS["ndjson"].media_type

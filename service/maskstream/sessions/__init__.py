@@ -1,7 +1,6 @@
 """The one session API that HTTP, gRPC and the command line adapt, and the stores beneath it."""
 
 from maskstream.sessions.embedded_store import EmbeddedStore
-from maskstream.sessions.redis_store import RedisStore
 from maskstream.sessions.session import Session
 from maskstream.sessions.sessions import Sessions
 from maskstream.sessions.store import Store
@@ -12,4 +11,8 @@ __all__ = ["Session", "Sessions", "Store", "open_store"]
 
 def open_store(settings: Settings) -> Store:
     """Redis if a URL is set. It need not be up yet."""
-    return RedisStore(settings.redis_url.get_secret_value()) if settings.redis_url else EmbeddedStore()
+    if not settings.redis_url:
+        return EmbeddedStore()
+    from maskstream.sessions.redis_store import RedisStore
+
+    return RedisStore(settings.redis_url.get_secret_value())

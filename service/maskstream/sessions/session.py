@@ -16,8 +16,9 @@ from maskstream.errors import (
     ResultsExpiredError,
     UnavailableError,
 )
+from maskstream.ndjson import line
 from maskstream.options import LAST_INDEX, SessionUpdate
-from maskstream.records import EndRecord, ErrorRecord, SessionStatus, line
+from maskstream.records import EndRecord, ErrorRecord, SessionStatus
 from maskstream.sessions.blob import stored_video
 from maskstream.sessions.focus import check_focus, refocus
 from maskstream.sessions.frames import Arrival

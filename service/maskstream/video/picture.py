@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import av
 import cv2
 import numpy as np
-from av.video.reformatter import Colorspace, Interpolation, VideoReformatter
+from av.video.reformatter import Interpolation, VideoReformatter
 
 from maskstream.video import hdr
 from maskstream_core.types import WORKING_SIDE, Frame
@@ -17,6 +17,10 @@ THREADS = min(4, os.cpu_count() or 1)
 
 # The colour matrices, by ITU-T H.273 number, that swscale accepts. Old files often carry a reserved one.
 KNOWN_MATRICES = {0, 1, 2, 4, 5, 6, 7, 9}
+BT601_MATRIX = 5
+
+# The pixel formats of nearly all large video, each with its 8-bit form.
+SUBSAMPLED = {"yuv420p": "yuv420p", "yuvj420p": "yuvj420p", "yuv420p10le": "yuv420p"}
 
 
 @dataclass(frozen=True)
@@ -56,18 +60,27 @@ class Converter:
     def __init__(self, *, full_size: bool, threads: int = THREADS) -> None:
         self._full_size = full_size
         self._threads = threads
-        self._reformatter = VideoReformatter()
+        self._scaler, self._reformatter = VideoReformatter(), VideoReformatter()
 
     def __call__(self, picture: av.VideoFrame, index: int, time: float) -> Frame:
         scale = 1 if self._full_size else min(1, WORKING_SIDE / max(picture.height, picture.width))
+        width, height = (max(1, round(side * scale)) for side in (picture.width, picture.height))
+        if picture.colorspace not in KNOWN_MATRICES:
+            picture.colorspace = BT601_MATRIX
+        interpolation = Interpolation.AREA if scale < 1 else Interpolation.BILINEAR
+        scaled = picture
+        if scale < 1 and picture.format.name in SUBSAMPLED:
+            # Scaling first, and converting after, takes less than half as long as both at once.
+            scaled = self._scaler.reformat(
+                picture,
+                width,
+                height,
+                SUBSAMPLED[picture.format.name],
+                interpolation=interpolation,
+                threads=self._threads,
+            )
         converted = self._reformatter.reformat(
-            picture,
-            width=max(1, round(picture.width * scale)),
-            height=max(1, round(picture.height * scale)),
-            format="rgb24",
-            src_colorspace=None if picture.colorspace in KNOWN_MATRICES else Colorspace.ITU601,
-            interpolation=Interpolation.AREA if scale < 1 else Interpolation.BILINEAR,
-            threads=self._threads,
+            scaled, width, height, "rgb24", interpolation=interpolation, threads=self._threads
         )
         # An RGB picture comes back as it is, and the decoder may still need it when the caller draws on it.
         image = converted.to_ndarray().copy() if converted is picture else converted.to_ndarray()

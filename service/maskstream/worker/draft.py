@@ -4,6 +4,7 @@ import logging
 import time
 
 from maskstream import metrics
+from maskstream.ndjson import line
 from maskstream.records import (
     DroppedRecord,
     EndRecord,
@@ -17,7 +18,6 @@ from maskstream.records import (
     StartRecord,
     TrackedObject,
     TrackEndRecord,
-    line,
 )
 from maskstream.sessions.layout import FRAME_SLOT, RESULTS, closing_change, result_key
 from maskstream.sessions.store import Change, Entry
