@@ -69,15 +69,10 @@ class Converter:
             picture.colorspace = BT601_MATRIX
         interpolation = Interpolation.AREA if scale < 1 else Interpolation.BILINEAR
         scaled = picture
-        if scale < 1 and picture.format.name in SUBSAMPLED:
+        if scale < 1 and (planar := SUBSAMPLED.get(picture.format.name)):
             # Scaling first, and converting after, takes less than half as long as both at once.
             scaled = self._scaler.reformat(
-                picture,
-                width,
-                height,
-                SUBSAMPLED[picture.format.name],
-                interpolation=interpolation,
-                threads=self._threads,
+                picture, width, height, planar, interpolation=interpolation, threads=self._threads
             )
         converted = self._reformatter.reformat(
             scaled, width, height, "rgb24", interpolation=interpolation, threads=self._threads

@@ -3,7 +3,7 @@
 import { openSession, records, request, upload } from "./api.js";
 import { count, resting, working } from "./status.js";
 
-const STAGES = { track: "Finding objects", select: "Choosing", render: "Drawing masks" };
+const STAGES = { track: "Finding objects", select: "Matching your words", render: "Drawing masks" };
 /** The browser and the service round a frame's time differently. */
 const ROUNDING = 0.004;
 
@@ -56,13 +56,17 @@ export class FileSource {
 
   async #follow(signal) {
     const { player, timeline } = this.view;
+    let hasSentence = false;
     for await (const record of records(this.session, signal)) {
-      if (record.type === "start") this.#size = [record.height, record.width];
+      if (record.type === "start") {
+        this.#size = [record.height, record.width];
+        hasSentence = record.expressions.length > 0;
+        working(STAGES.track);
+      }
       if (record.type === "end") return record;
       if (record.type === "progress") {
         this.#total = record.total ?? this.#total;
-        const of = record.total ? ` of ${record.total}` : "";
-        working(`${STAGES[record.stage] ?? "Working"}: frame ${record.done}${of}`, record.done / record.total);
+        showProgress(record, hasSentence);
       }
       if (record.type === "frame") {
         this.#frames[record.index] = record;
@@ -97,4 +101,10 @@ export class FileSource {
     }
     return low;
   }
+}
+
+/** Selecting begins as soon as the last frame is tracked, and does not go frame by frame. */
+function showProgress({ stage, done, total }, hasSentence) {
+  if (stage === "select" || (stage === "track" && hasSentence && done === total)) working(STAGES.select);
+  else working(`${STAGES[stage] ?? "Working"}: frame ${done}${total ? ` of ${total}` : ""}`, done / total);
 }

@@ -8,15 +8,24 @@ export class Screen {
   #canvas = document.getElementById("canvas");
   #pointer = [0.5, 0.5];
   #shown = null;
+  #picked = null;
 
-  /** `onPick` gets x and y as shares of the picture's width and height. `isVisible` is asked about each id. */
+  /**
+   * `onPick` gets x and y as shares of the picture's width and height, and the spot is marked until its promise
+   * settles. `isVisible` is asked about each id.
+   */
   constructor({ onPick, onSpace, isVisible }) {
     this.isVisible = isVisible;
     const canvas = this.#canvas;
-    canvas.onclick = (event) => onPick(event.offsetX / canvas.clientWidth, event.offsetY / canvas.clientHeight);
+    const pick = async (spot) => {
+      this.#mark(spot);
+      await onPick(...spot);
+      if (this.#picked === spot) this.#mark(null);
+    };
+    canvas.onclick = (event) => pick([event.offsetX / canvas.clientWidth, event.offsetY / canvas.clientHeight]);
     canvas.onfocus = canvas.onblur = () => this.redraw();
     canvas.onkeydown = (event) => {
-      if (event.key === "Enter") onPick(...this.#pointer);
+      if (event.key === "Enter") pick([...this.#pointer]);
       else if (event.key === " ") onSpace();
       else if (event.key in ARROWS) this.#move(ARROWS[event.key], event.shiftKey ? 0.1 : 0.02);
       else return;
@@ -48,7 +57,13 @@ export class Screen {
     const context = canvas.getContext("2d");
     context.drawImage(this.#shown.picture, 0, 0, width, height);
     drawObjects(context, this.#shown.objects.filter(({ id }) => this.isVisible(id)), devicePixelRatio);
-    if (canvas.matches(":focus-visible")) this.#drawPointer(context);
+    if (this.#picked) this.#drawRing(context, this.#picked);
+    if (canvas.matches(":focus-visible")) this.#drawRing(context, this.#pointer);
+  }
+
+  #mark(spot) {
+    this.#picked = spot;
+    this.redraw();
   }
 
   #reveal(shown) {
@@ -61,9 +76,8 @@ export class Screen {
     this.redraw();
   }
 
-  #drawPointer(context) {
+  #drawRing(context, [x, y]) {
     const ring = new Path2D();
-    const [x, y] = this.#pointer;
     ring.arc(x * context.canvas.width, y * context.canvas.height, 9 * devicePixelRatio, 0, 2 * Math.PI);
     for (const [style, width] of [["#000", 5], ["#fff", 2.5]]) {
       Object.assign(context, { strokeStyle: style, lineWidth: width * devicePixelRatio });
