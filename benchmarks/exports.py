@@ -1,6 +1,6 @@
 """Times the decoder and each export at 480p and 4K, with 1 and 30 objects.
 
-python benchmarks/exports.py VIDEO [--frames 50] [--sizes 480p 4K]
+python benchmarks/exports.py VIDEO [--frames 50] [--sizes 480p 4K] [--cpu]
 
 VIDEO supplies the pictures, scaled to each size. The objects are moving ellipses that cover a fifth of the frame.
 """
@@ -70,13 +70,13 @@ def write(format: FormatName, records: list[Record], path: Path) -> None:
         export(format, records, output, VideoFile.from_path(path))
 
 
-def milliseconds(work: Callable[[], None], count: int) -> float:
+def milliseconds(work: Callable[[], None], count: int, clock: Callable[[], float]) -> float:
     """For each frame, in the better of two runs."""
     times = []
     for _ in range(2):
-        started = time.perf_counter()
+        started = clock()
         work()
-        times.append(time.perf_counter() - started)
+        times.append(clock() - started)
     return 1000 * min(times) / count
 
 
@@ -85,19 +85,22 @@ def main() -> None:
     parser.add_argument("video", type=Path)
     parser.add_argument("--frames", type=int, default=50)
     parser.add_argument("--sizes", nargs="+", choices=SIZES, default=["480p", "4K"])
+    parser.add_argument("--cpu", action="store_true", help="count CPU time, which other work disturbs less")
     arguments = parser.parse_args()
     count = arguments.frames
+    timed = partial(milliseconds, count=count, clock=time.process_time if arguments.cpu else time.perf_counter)
 
     columns = ["size", "objects", "plain PyAV decode", "our decode for the engine", *FORMATS]
-    print("Milliseconds a frame\n\n| " + " | ".join(columns) + " |\n" + "| --- " * len(columns) + "|")
+    print(f"Milliseconds of {'CPU' if arguments.cpu else 'elapsed'} time a frame\n")
+    print("| " + " | ".join(columns) + " |\n" + "| --- " * len(columns) + "|")
     for name in arguments.sizes:
         with tempfile.TemporaryDirectory() as folder:
             path = Path(folder, "clip.mp4")
             write_clip(arguments.video, path, SIZES[name], count)
-            decoding = [milliseconds(partial(decode, path), count) for decode in (plain_decode, our_decode)]
+            decoding = [timed(partial(decode, path)) for decode in (plain_decode, our_decode)]
             for objects in (1, 30):
                 records = make_records(SIZES[name], count, objects)
-                writing = [milliseconds(partial(write, format, records, path), count) for format in FORMATS]
+                writing = [timed(partial(write, format, records, path)) for format in FORMATS]
                 print(f"| {name} | {objects} | " + " | ".join(f"{each:.2f}" for each in decoding + writing) + " |")
 
 
