@@ -174,6 +174,10 @@ def main() -> None:
         for size, objects in product(options.sizes, options.objects):
             period = encode_period(SIZES[size], objects, real=options.real)
             decoded = list(VideoFile(partial(io.BytesIO, period)).frames())
+            # The models are slow on their first picture of each shape.
+            write_repeated(period, 1, path)
+            run_bare(engine, decoded, 1)
+            ways["HTTP"](path)
             for frames in options.frames:
                 write_repeated(period, frames, path)
                 bare, found = best(partial(run_bare, engine, decoded, frames), clock)
