@@ -30,7 +30,7 @@ from maskstream_core.checkpoints import Checkpoint
 from maskstream_core.engine import Engine
 from maskstream_core.engine.profiles import PROFILES
 from maskstream_core.geometry import WHOLE, relative
-from maskstream_core.interfaces import Cue, Models, Outlines, Queries
+from maskstream_core.interfaces import Cue, Models, Queries
 from maskstream_core.labels import COCO_LABELS
 from maskstream_core.pixels import dead_leaves
 from maskstream_core.runtime import Runtime
@@ -38,6 +38,7 @@ from maskstream_core.runtime.runtime import GPU_BATCH
 from maskstream_core.segmenters.detr import EMBEDDING_WIDTH, Detr, DetrSegmenter
 from maskstream_core.segmenters.outliner import SamOutliner
 from maskstream_core.segmenters.sam import SamDecoder, SamEncoder
+from maskstream_core.segmenters.sam_memory import SamMemorizer, SamRecall
 from maskstream_core.types import Frame, Request
 
 SIZE = 480, 854
@@ -89,6 +90,7 @@ class Scripted:
 
     def __init__(self, segmenter, outliner, scene):
         self._segmenter, self._outliner, self._scene = segmenter, outliner, scene
+        self.remember = outliner.remember
 
     def queries(self, image, size):
         self._segmenter.queries(image, size)
@@ -99,8 +101,8 @@ class Scripted:
         return lambda cues: [self._true(cue, answer) for cue, answer in zip(cues, view(cues), strict=True)]
 
     def _true(self, cue, answer):
-        logits = ellipse(tuple(relative(answer.box, cue.box).tolist()), answer.logits.shape[1:])
-        return Outlines(answer.box, np.broadcast_to(logits, answer.logits.shape), np.ones_like(answer.quality))
+        logits = ellipse(tuple(relative(answer.box, cue.region).tolist()), answer.logits.shape[1:])
+        return replace(answer, logits=np.broadcast_to(logits, answer.logits.shape), quality=np.ones(4), presence=1.0)
 
 
 class Blanks(Runtime):
@@ -113,11 +115,17 @@ class Blanks(Runtime):
         def encoder(images):
             return tuple(torch.empty(1, images.shape[1] // k, images.shape[2] // k, 1) for k in (16, 8, 4))
 
-        def decoder(*inputs):
-            rows, height, width = inputs[-1].shape
-            return torch.empty(rows, 4, height, width), torch.empty(rows, 4)
+        def decoder(coarse, middle, fine, *prompts):
+            return torch.empty(len(fine), 4, *fine.shape[1:3]), torch.empty(len(fine), 4), torch.empty(len(fine))
 
-        return {Detr: detr, SamEncoder: encoder, SamDecoder: decoder}[network]
+        def memorizer(coarse, logits):
+            return (torch.zeros(*coarse.shape[:3], 64),)
+
+        def recall(coarse, *rest):
+            return (coarse,)
+
+        blanks = {Detr: detr, SamEncoder: encoder, SamDecoder: decoder, SamMemorizer: memorizer, SamRecall: recall}
+        return blanks[network]
 
 
 def random_checkpoint(architecture, config, folder):
@@ -130,11 +138,13 @@ def random_checkpoint(architecture, config, folder):
 
 def load(runtime, weights):
     """The default configurations are those of the published checkpoints."""
-    detr, sam = (transformers.DetrForObjectDetection, transformers.Sam2Model) if weights else (None, None)
+    detr, sam = (transformers.DetrForObjectDetection, transformers.Sam2VideoModel) if weights else (None, None)
     with tempfile.TemporaryDirectory() as folder:
         config = transformers.DetrConfig(id2label=dict(enumerate(COCO_LABELS)))
         segmenter = DetrSegmenter(random_checkpoint(detr, config, Path(folder, "detr")), runtime)
-        return segmenter, SamOutliner(random_checkpoint(sam, transformers.Sam2Config(), Path(folder, "sam")), runtime)
+        return segmenter, SamOutliner(
+            random_checkpoint(sam, transformers.Sam2VideoConfig(), Path(folder, "sam")), runtime
+        )
 
 
 def play(engine, scene, profile, frames, start=0):

@@ -53,7 +53,8 @@ class Siglip:
     """Each item runs alone: 8-bit ranges are measured over a batch, and no answer may depend on its company."""
 
     def __init__(self, checkpoint: Checkpoint, runtime: Runtime) -> None:
-        self._vision, self._text = runtime.load(SiglipVision, checkpoint), runtime.load(SiglipText, checkpoint)
+        self._vision = runtime.load(SiglipVision, checkpoint, to_host=True)
+        self._text = runtime.load(SiglipText, checkpoint, to_host=True)
         self._tokenizer = Tokenizer.from_file(str(checkpoint.folder / "tokenizer.json"))
         self.width: int = checkpoint.config()["text_config"].get("hidden_size", 768)
         self._meaning = lru_cache(1024)(self._read)
@@ -72,4 +73,4 @@ class Siglip:
 
 
 def _unit(rows: Tensor) -> np.ndarray:
-    return torch.nn.functional.normalize(rows.mean(0), dim=0).cpu().numpy()
+    return torch.nn.functional.normalize(rows.mean(0), dim=0).numpy()

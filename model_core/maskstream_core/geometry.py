@@ -5,6 +5,7 @@ import numpy as np
 
 WHOLE = np.array([0.0, 0.0, 1.0, 1.0])
 """The frame, in fractions of itself."""
+_XYXY = [0, 1, 0, 1]
 
 
 def resize(image: np.ndarray, size: tuple[int, int]) -> np.ndarray:
@@ -15,6 +16,17 @@ def resize(image: np.ndarray, size: tuple[int, int]) -> np.ndarray:
     return cv2.resize(image, size[::-1], interpolation=cv2.INTER_LINEAR)
 
 
+def sampled(image: np.ndarray, box: np.ndarray, size: tuple[int, ...]) -> np.ndarray:
+    """The part of a picture under a box in fractions, at a height and width. Past its edge, the edge repeats."""
+    x0, y0, x1, y1 = (box * (image.shape[1::-1] * 2)).tolist()
+    across, down = (x1 - x0) / size[1], (y1 - y0) / size[0]
+    if min(across, down) > 1.6:
+        return resize(sampled(image, box, (2 * size[0], 2 * size[1])), (size[0], size[1]))
+    matrix = np.array([[across, 0, x0 + (across - 1) / 2], [0, down, y0 + (down - 1) / 2]])
+    flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
+    return cv2.warpAffine(image, matrix, size[::-1], flags=flags, borderMode=cv2.BORDER_REPLICATE)
+
+
 def fit(aspect: float, pixels: int, step: int) -> tuple[int, int]:
     """The height and width, in multiples of `step`, of about `pixels` pixels and about that width over height."""
     cells = pixels / step**2
@@ -23,13 +35,13 @@ def fit(aspect: float, pixels: int, step: int) -> tuple[int, int]:
 
 
 def areas(boxes: np.ndarray) -> np.ndarray:
-    return np.clip(boxes[..., 2:] - boxes[..., :2], 0, None).prod(-1)
+    return np.maximum(boxes[..., 2:] - boxes[..., :2], 0).prod(-1)
 
 
 def intersections(a: np.ndarray, b: np.ndarray) -> np.ndarray:
     """(len(a), len(b)) areas in common."""
     low, high = np.maximum(a[:, None, :2], b[None, :, :2]), np.minimum(a[:, None, 2:], b[None, :, 2:])
-    return np.clip(high - low, 0, None).prod(-1)
+    return np.maximum(high - low, 0).prod(-1)
 
 
 def overlaps(a: np.ndarray, b: np.ndarray) -> np.ndarray:
@@ -46,26 +58,32 @@ def grown(box: np.ndarray, share: float, least: float = 0.0) -> np.ndarray:
 
 def within(outer: np.ndarray, box: np.ndarray) -> np.ndarray:
     """A box given in fractions of `outer`, in the units of `outer`."""
-    return np.tile(outer[:2], 2) + box * np.tile(outer[2:] - outer[:2], 2)
+    return outer[_XYXY] + box * (outer[2:] - outer[:2])[_XYXY]
 
 
 def relative(outer: np.ndarray, box: np.ndarray) -> np.ndarray:
     """The inverse of `within`."""
-    return (box - np.tile(outer[:2], 2)) / np.tile(outer[2:] - outer[:2], 2)
+    return (box - outer[_XYXY]) / (outer[2:] - outer[:2])[_XYXY]
+
+
+def moved(box: np.ndarray, matrix: np.ndarray) -> np.ndarray:
+    """A box after a (2, 3) affine map that turns it very little."""
+    return (box.reshape(2, 2) @ matrix[:, :2].T + matrix[:, 2]).ravel()
 
 
 def snapped(box: np.ndarray, size: tuple[int, ...]) -> np.ndarray:
     """The whole pixels, at least one, that a box in fractions touches in a picture of `size` (height, width)."""
     limits = np.array([size[1], size[0]])
-    low = np.clip(np.floor(box[:2] * limits + 1e-6), 0, limits - 1)
-    return np.r_[low, np.clip(np.ceil(box[2:] * limits - 1e-6), low + 1, limits)].astype(int)
+    low = np.minimum(np.maximum(np.floor(box[:2] * limits + 1e-6), 0), limits - 1)
+    high = np.minimum(np.maximum(np.ceil(box[2:] * limits - 1e-6), low + 1), limits)
+    return np.concatenate([low, high]).astype(int)
 
 
 def cut(image: np.ndarray, box: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The pixels under a box in fractions, and the box that they cover exactly."""
     x0, y0, x1, y1 = pixels = snapped(box, image.shape)
-    return image[y0:y1, x0:x1], pixels / np.tile(image.shape[1::-1], 2)
+    return image[y0:y1, x0:x1], pixels / (image.shape[1::-1] * 2)
 
 
 def hull(boxes: np.ndarray) -> np.ndarray:
-    return np.r_[boxes[:, :2].min(0), boxes[:, 2:].max(0)]
+    return np.concatenate([boxes[:, :2].min(0), boxes[:, 2:].max(0)])

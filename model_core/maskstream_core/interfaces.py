@@ -2,8 +2,9 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Protocol
+from typing import Any, Protocol
 
+import msgspec
 import numpy as np
 
 from maskstream_core.patches import Patch
@@ -31,6 +32,13 @@ class Segmenter(Protocol):
         """Look at an RGB image, resized to `size` (height and width, multiples of 32)."""
 
 
+class Memory(msgspec.Struct, frozen=True):
+    """What an outliner keeps of an object on one frame. It is saved with the session, so it must stay small."""
+
+    tokens: np.ndarray
+    places: np.ndarray
+
+
 @dataclass(frozen=True)
 class Cue:
     """Where an object is, in fractions of the frame."""
@@ -38,8 +46,14 @@ class Cue:
     box: np.ndarray | None = None
     points: tuple[tuple[float, float, bool], ...] = ()
     """x, y, and whether the point lies on the object."""
-    prior: Patch | None = None
-    """Roughly its mask."""
+    memories: tuple[Memory, ...] = ()
+    """How it looked before: when it was known for sure, and then, if there is one, on the last keyframe."""
+    near: np.ndarray | None = None
+    """Where to look for it, when there is no box."""
+
+    @property
+    def region(self) -> np.ndarray | None:
+        return self.near if self.box is None else self.box
 
 
 @dataclass(frozen=True)
@@ -52,11 +66,18 @@ class Outlines:
     """(K, h, w)"""
     quality: np.ndarray
     """(K,) how good the model expects each to be, from 0 to 1."""
+    presence: float = 1.0
+    """For a cue with memories: the log-odds that the object is there at all."""
+    context: Any = None
+    """Whatever the outliner needs in order to `remember` one of them."""
 
 
 class Outliner(Protocol):
     def view(self, image: np.ndarray, box: np.ndarray, size: tuple[int, int]) -> "View":
         """Take in the part of an RGB image under `box`, resized to `size`. This is the costly half."""
+
+    def remember(self, drawn: Sequence[tuple[Outlines, Patch]]) -> list[Memory]:
+        """A memory of each mask, as it lies in the picture that the outlines were drawn from."""
 
 
 View = Callable[[Sequence[Cue]], list[Outlines]]
@@ -85,10 +106,11 @@ class Tracks:
 
 
 SelectorMemory = dict[str, np.ndarray]
+SELECTED = 0.5
 
 
 class Selector(Protocol):
-    """Chooses tracks by language. A confidence above one half selects."""
+    """Chooses tracks by language. A confidence above `SELECTED` selects."""
 
     def choose(self, tracks: Tracks, sentence: str) -> np.ndarray:
         """Judge a whole clip. Returns (N,) confidences."""

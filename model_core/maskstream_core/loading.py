@@ -30,6 +30,9 @@ def load_models(config: ModelConfig, runtime: Runtime) -> Models:
     selector = find(config.selector_model or str(SHIPPED), "selector_model")
     head = find(config.head_model, "head_model") if config.head_model else None
 
+    if (kind := masks.config().get("model_type")) != "sam2_video":
+        raise ModelUnavailableError(f"The mask model {masks.name} is a {kind} model. It must be a SAM 2 video model.")
+
     appearance = Siglip(siglip, runtime)
     return Models(
         segmenter=_segmenter(detector, head, runtime),
@@ -43,7 +46,7 @@ def load_models(config: ModelConfig, runtime: Runtime) -> Models:
             "text": text.name,
             "selector": config.selector_model or "maskstream/mtcm",
         },
-        fingerprint=" ".join(part.fingerprint for part in (detector, head, siglip, text, selector) if part),
+        fingerprint=" ".join(part.fingerprint for part in (detector, head, masks, siglip, text, selector) if part),
         device=str(runtime.device),
         parallelism=max(2, runtime.batcher.limit),
     )

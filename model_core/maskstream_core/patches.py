@@ -4,7 +4,7 @@ import cv2
 import msgspec
 import numpy as np
 
-from maskstream_core.geometry import WHOLE, hull, within
+from maskstream_core.geometry import WHOLE, hull, relative, sampled, within
 
 CERTAIN = 8.0
 """Logits are clipped to this, and all that lies outside a patch is this far below zero."""
@@ -23,10 +23,10 @@ class Patch(msgspec.Struct, frozen=True):
         x, y, width, height = cv2.boundingRect((logits > 0).view(np.uint8))
         if not width:
             return None
-        limits = np.tile(logits.shape[::-1], 2)
-        x0, y0, x1, y1 = kept = np.clip([x - 2, y - 2, x + width + 2, y + height + 2], 0, limits)
-        cells = np.ceil(np.clip(logits[y0:y1, x0:x1], -CERTAIN, CERTAIN) * _STEPS).clip(-127, 127).astype(np.int8)
-        return cls(within(box, kept / limits), cells)
+        rows, columns = logits.shape
+        x0, y0, x1, y1 = max(x - 2, 0), max(y - 2, 0), min(x + width + 2, columns), min(y + height + 2, rows)
+        cells = np.ceil(logits[y0:y1, x0:x1] * _STEPS).clip(-127, 127).astype(np.int8)
+        return cls(within(box, np.array([x0 / columns, y0 / rows, x1 / columns, y1 / rows])), cells)
 
     @property
     def logits(self) -> np.ndarray:
@@ -35,13 +35,16 @@ class Patch(msgspec.Struct, frozen=True):
     @property
     def bounds(self) -> np.ndarray:
         """The mask's own box."""
-        x, y, width, height = cv2.boundingRect((self.cells > 0).view(np.uint8))
-        return within(self.box, np.array([x, y, x + width, y + height]) / np.tile(self.cells.shape[::-1], 2))
+        return within(self.box, bounds_of(self.cells))
 
     @property
     def area(self) -> float:
         """As a share of the frame."""
         return float((self.cells > 0).mean() * np.prod(self.box[2:] - self.box[:2]))
+
+    def fitted(self, box: np.ndarray) -> "Patch":
+        """The same mask, moved and stretched to fill a box."""
+        return Patch(within(box, relative(self.bounds, self.box)), self.cells)
 
     def likeness(self, other: "Patch") -> float:
         """The intersection over union of two masks."""
@@ -52,35 +55,35 @@ class Patch(msgspec.Struct, frozen=True):
 
     def over(self, box: np.ndarray, size: tuple[int, ...]) -> np.ndarray:
         """The logits on a grid of `size` (height, width) that covers `box`."""
-        source, target = self._padded_box(), np.array(size[::-1])
-        density = (np.array(self.cells.shape[::-1]) + 2) / (source[2:] - source[:2])
-        scale = (box[2:] - box[:2]) / target * density
-        shift = (box[:2] - source[:2]) * density + (scale - 1) / 2
-        matrix = np.c_[np.diag(scale), shift]
-        flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
-        return cv2.warpAffine(self._padded(), matrix, size[::-1], flags=flags, borderMode=cv2.BORDER_REPLICATE)
+        return sampled(self._padded(), relative(self._padded_box(), box), size)
 
     def at(self, places: np.ndarray) -> np.ndarray:
         """The logits at (h, w, 2) places, each an x and a y as fractions of the frame."""
         source = self._padded_box()
         density = (np.array(self.cells.shape[::-1]) + 2) / (source[2:] - source[:2])
-        cells = cv2.transform(places, np.c_[np.diag(density), -source[:2] * density - 0.5])
+        cells = cv2.transform(places, np.column_stack([np.diag(density), -source[:2] * density - 0.5]))
         return cv2.remap(self._padded(), cells, None, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
 
     def _padded(self) -> np.ndarray:
         """With a ring of background, except at the frame's edge, beyond which the object goes on."""
         logits = cv2.copyMakeBorder(self.logits, 1, 1, 1, 1, cv2.BORDER_REPLICATE)
-        for inside, ring in zip(np.abs(self.box - WHOLE) > 1e-4, _RINGS, strict=True):
+        for inside, ring in zip((self.box - WHOLE) * (1, 1, -1, -1) > 1e-4, _RINGS, strict=True):
             if inside:
                 logits[ring] = -CERTAIN
         return logits
 
     def _padded_box(self) -> np.ndarray:
         cell = (self.box[2:] - self.box[:2]) / self.cells.shape[::-1]
-        return self.box + np.r_[-cell, cell]
+        return self.box + np.concatenate([-cell, cell])
 
 
 _RINGS: list[tuple[slice | int, slice | int]] = [np.s_[:, 0], np.s_[0, :], np.s_[:, -1], np.s_[-1, :]]
+
+
+def bounds_of(logits: np.ndarray) -> np.ndarray:
+    """A mask's box, in fractions of its grid."""
+    x, y, width, height = cv2.boundingRect((logits > 0).view(np.uint8))
+    return np.array([x, y, x + width, y + height]) / (logits.shape[::-1] * 2)
 
 
 def agreement(a: np.ndarray, b: np.ndarray) -> float:

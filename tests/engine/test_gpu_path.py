@@ -14,8 +14,10 @@ from maskstream_core.appearance import SiglipText, SiglipVision
 from maskstream_core.runtime.batching import Batcher
 from maskstream_core.segmenters.detr import Detr
 from maskstream_core.segmenters.sam import SamDecoder, SamEncoder
+from maskstream_core.segmenters.sam_memory import SamMemorizer, SamRecall
 from tests.engine.test_batching import together
 
+SAM = SamEncoder, SamDecoder, SamMemorizer, SamRecall
 UNREPEATABLE = {torch.Tag.data_dependent_output, torch.Tag.dynamic_output_shape, torch.Tag.nondeterministic_seeded}
 
 
@@ -30,13 +32,14 @@ def folders(tmp_path_factory):
     widths = [8, 16, 32, 64]
     hiera = transformers.Sam2HieraDetConfig(hidden_size=widths[0], embed_dim_per_stage=widths)
     vision = transformers.Sam2VisionConfig(backbone_config=hiera, backbone_channel_list=widths[::-1])
-    sam = saved(transformers.Sam2Model, transformers.Sam2Config(vision_config=vision))
+    config = transformers.Sam2VideoConfig(vision_config=vision, memory_attention_num_layers=1)
+    sam = dict.fromkeys(SAM, saved(transformers.Sam2VideoModel, config))
     tower = {"hidden_size": 24, "intermediate_size": 24, "num_hidden_layers": 1}
     siglip = saved(transformers.SiglipModel, transformers.SiglipConfig(text_config=tower, vision_config=tower))
-    return {Detr: detr, SamEncoder: sam, SamDecoder: sam, SiglipVision: siglip, SiglipText: siglip}
+    return {Detr: detr, SiglipVision: siglip, SiglipText: siglip} | sam
 
 
-@pytest.fixture(scope="module", params=[Detr, SamEncoder, SamDecoder, SiglipVision, SiglipText])
+@pytest.fixture(scope="module", params=[Detr, *SAM, SiglipVision, SiglipText])
 def network(request, folders):
     network = request.param(folders[request.param]).eval().requires_grad_(False)
     return network, network.examples()[0]

@@ -33,7 +33,7 @@ def test_a_patch_gives_its_mask_back(mask, margin):
 def test_objects_share_no_pixel_and_lose_none_between_them(logits):
     size = (24, 35)
     patches = {number: patch for number, field in enumerate(logits) if (patch := Patch.of(field, WHOLE))}
-    objects = {n: Shown(Role(n, "dog"), n, 1.0, patch, np.zeros(1), 0.0, frozenset()) for n, patch in patches.items()}
+    objects = {n: Shown(Role(n, "dog"), n, 1.0, patch, 0.0, frozenset()) for n, patch in patches.items()}
     together, alone = np.zeros(size, int), np.zeros(size, bool)
     for item in instances(objects, patches, size):
         mask = mask_of(item, size)

@@ -8,7 +8,7 @@ import numpy as np
 
 from maskstream_core.engine import Engine
 from maskstream_core.geometry import WHOLE, grown, snapped
-from maskstream_core.interfaces import Models, Outlines, Queries
+from maskstream_core.interfaces import Memory, Models, Outlines, Queries
 
 COLOURS = {"red": (255, 0, 0), "green": (0, 255, 0), "blue": (0, 0, 255), "yellow": (255, 255, 0)}
 LABELS = ("person", "car", "dog", "bicycle")
@@ -49,20 +49,29 @@ class ToyOutliner:
         return lambda cues: [self.outline(image, cue) for cue in cues]
 
     def outline(self, image, cue):
-        """The connected shape of one colour that best fills the cue's box, or that holds its first point."""
+        """The connected shape that best fills the cue's box or holds its first point. A memory is a colour."""
         limits = np.tile(image.shape[1::-1], 2)
-        x0, y0, x1, y1 = window = snapped(WHOLE if cue.box is None else grown(cue.box, 0.3, 0.02), image.shape)
-        if cue.box is None:
+        x0, y0, x1, y1 = window = snapped(WHOLE if cue.region is None else grown(cue.region, 0.3, 0.02), image.shape)
+        if cue.region is None:
             left, top, right, bottom = snapped(np.tile(cue.points[0][:2], 2), image.shape)
         else:
-            left, top, right, bottom = snapped(cue.box, image.shape) - [x0, y0, x0, y0]
-        best, most = np.zeros((y1 - y0, x1 - x0), bool), 0
-        for colour in (*COLOURS.values(), UNSEEN):
+            left, top, right, bottom = snapped(cue.region, image.shape) - [x0, y0, x0, y0]
+        best, most, found = np.zeros((y1 - y0, x1 - x0), bool), 0, UNSEEN
+        for colour in [cue.memories[0].tokens[0, :3].astype(int)] if cue.memories else (*COLOURS.values(), UNSEEN):
             shapes = cv2.connectedComponents(where(image[y0:y1, x0:x1], colour))[1]
             counts = np.bincount(shapes[top:bottom, left:right].ravel(), minlength=2)[1:]
             if counts.max() > most:
-                best, most = shapes == counts.argmax() + 1, counts.max()
-        return Outlines(window / limits, np.where(best, 8, -8).astype(np.float32)[None], np.ones(1, np.float32))
+                best, most, found = shapes == counts.argmax() + 1, counts.max(), colour
+        logits = np.where(best, 8, -8).astype(np.float32)[None]
+        return Outlines(window / limits, logits, np.ones(1, np.float32), 8 if most else -8, found)
+
+    def remember(self, drawn):
+        # As large as the real ones, so that states are as large.
+        sizes = [min(round((7 + 42 * (p.box[2] - p.box[0])) * (7 + 28 * (p.box[3] - p.box[1]))), 192) for _, p in drawn]
+        return [
+            Memory(np.resize(np.float16(outlines.context), (size, 64)), np.zeros((size, 4), np.float16))
+            for (outlines, _), size in zip(drawn, sizes, strict=True)
+        ]
 
 
 class ToyAppearance:

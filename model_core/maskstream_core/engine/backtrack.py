@@ -2,15 +2,16 @@
 
 from collections import deque
 from collections.abc import Iterator, Mapping, Sequence
+from functools import partial
 from itertools import takewhile
+
+import cv2
+from msgspec.structs import replace
 
 from maskstream_core.engine.canvas import Canvas
 from maskstream_core.engine.draw import draw
-from maskstream_core.engine.fill import flowed
-from maskstream_core.engine.motion import TRACKING_PIXELS
 from maskstream_core.engine.profiles import Profile
-from maskstream_core.engine.render import masks_of
-from maskstream_core.engine.runs import Run, drifts, runs
+from maskstream_core.engine.runs import Run, runs, way
 from maskstream_core.engine.slow import Slow
 from maskstream_core.engine.state import Keyframe, Role, Shown, Sighting
 from maskstream_core.interfaces import Outliner
@@ -33,7 +34,7 @@ def backtrack(
     last = keyframes[max(needed)].index
     frames = takewhile(lambda frame: frame.index <= last, video(keyframes[min(needed)].index))
     held: deque[tuple[Run, Keyframe]] = deque(maxlen=_REACH + 1)
-    for run in runs(frames, TRACKING_PIXELS, lambda frame: frame.index in rows):
+    for run in runs(lambda start: frames, -1, lambda frame: frame.index in rows):
         row = rows[run.key.index]
         held.append((run, keyframes[row]))
         for start, serial in gaps.get(row, ()):
@@ -65,19 +66,13 @@ def _gaps(keyframes: Sequence[Keyframe], roles: Mapping[int, Role]) -> dict[int,
 def _follow(
     outliner: Outliner, path: list[tuple[Run, Keyframe]], serial: int, role: Role, profile: Profile
 ) -> Iterator[tuple[int, Sighting]]:
+    """`path` goes back in time from the sighting. The trail ends where the object is first not found."""
     shown: list[Shown] = []
-    later: Run | None = None
-    for run, keyframe in path:
-        guesses = {}
-        if later:
-            way = drifts(later.picture, [*(frame.image for frame in later.between[::-1]), run.picture])
-            guesses = flowed(masks_of(shown), way[-1])
-            if not guesses:
-                return
+    for (run, keyframe), (later, following) in zip(path, [path[0], *path], strict=False):
+        back = None if following.camera is None else cv2.invertAffineTransform(following.camera)
         canvas = Canvas(outliner, run.key.image, profile, keyframe.detections, profile.closer_looks)
-        shown = draw(canvas, keyframe, {serial: role}, shown, guesses)
+        shown = draw(canvas, replace(keyframe, camera=back), {serial: role}, shown, partial(way, later.pictures[::-1]))
         if not shown or not (patch := shown[0].patch):
             return
-        if later:
+        if run is not later:
             yield keyframe.index, Sighting.added(serial, role, shown[0].score, patch)
-        later = run

@@ -1,7 +1,7 @@
 """Which part of a keyframe SAM looks at for each object."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 
@@ -26,15 +26,20 @@ class Canvas:
     def __init__(
         self, outliner: Outliner, image: np.ndarray, profile: Profile, sightings: Sequence[Sighting], closer_looks: int
     ) -> None:
-        self.image, self._outliner, self._profile = image, outliner, profile
+        self.image, self.outliner, self._profile = image, outliner, profile
         self._views: dict[tuple[float, ...], View] = {}
         self._closer = self._plan(sightings, closer_looks)
 
+    def prepare(self, boxes: Iterable[np.ndarray]) -> None:
+        """Encode now the views in which these boxes will be outlined."""
+        for box in boxes:
+            self._view(tuple(self._region(box, closely=False)))
+
     def outlines(self, cues: Sequence[Cue], closely: Sequence[bool]) -> list[Outlines]:
-        """A cue that lies in no planned view gets one of its own if `closely`, and otherwise the whole frame."""
+        """A cue in no planned view gets the whole frame. If `closely`, it gets its own unless one is nearly so."""
         groups = defaultdict(list)
         for number, (cue, close) in enumerate(zip(cues, closely, strict=True)):
-            groups[tuple(self._region(cue.box, close))].append(number)
+            groups[tuple(self._region(cue.region, close))].append(number)
         answers: dict[int, Outlines] = {}
         for region, numbers in groups.items():
             answers.update(zip(numbers, self._view(region)([cues[number] for number in numbers]), strict=True))
@@ -43,17 +48,16 @@ class Canvas:
     def _region(self, box: np.ndarray | None, closely: bool) -> np.ndarray:
         if box is None:
             return WHOLE
-        for region in self._closer:
-            if _holds(region, box[None])[0]:
-                return region
-        return self._around(box) if closely else WHOLE
+        own = self._around(box) if closely else WHOLE
+        held = (region for region in self._closer if _holds(region, box[None])[0] and areas(region) < 2 * areas(own))
+        return next(held, own)
 
     def _view(self, region: tuple[float, ...]) -> View:
         if region not in self._views:
             box = np.array(region)
             height, width = (box[2:] - box[:2])[::-1] * self.image.shape[:2]
             tiles = self._profile.frame_tiles if areas(box) > 0.7 else self._profile.closer_tiles
-            self._views[region] = self._outliner.view(self.image, box, _size(width / height, tiles))
+            self._views[region] = self.outliner.view(self.image, box, _size(width / height, tiles))
         return self._views[region]
 
     def _plan(self, sightings: Sequence[Sighting], count: int) -> list[np.ndarray]:

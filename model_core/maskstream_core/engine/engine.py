@@ -41,7 +41,8 @@ class Engine:
         if state.fingerprint == self.models.fingerprint:
             return state
         roster = replace(state.roster, tracks=tuple(replace(item, memory=None) for item in state.roster.tracks))
-        state = replace(state, fingerprint=self.models.fingerprint, checkpoints=self.checkpoints)
+        shown = tuple(replace(item, trail=None) for item in state.shown)
+        state = replace(state, fingerprint=self.models.fingerprint, checkpoints=self.checkpoints, shown=shown)
         message = "The models changed during this session. Ids carried on, and appearance was learned afresh."
         return replace(state, roster=roster, recent=Recent(state.recent.keyframes)).noting(
             Notice("model_changed", message)

@@ -1,22 +1,23 @@
 """A file's three stages. Each yields a step for every keyframe, and can start again from any of them."""
 
 from collections import deque
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import lru_cache
 from itertools import islice
 
-import numpy as np
 from msgspec.structs import replace
 
 from maskstream_core.engine import prompts, render
-from maskstream_core.engine.motion import Watch, thumbnail, watch
-from maskstream_core.engine.paint import paint
+from maskstream_core.engine.ahead import ahead
+from maskstream_core.engine.canvas import Canvas
+from maskstream_core.engine.motion import Watch, watch
+from maskstream_core.engine.paint import Scene, paint
 from maskstream_core.engine.profiles import PROFILES, Profile
 from maskstream_core.engine.runs import Run, runs
 from maskstream_core.engine.select_file import select
 from maskstream_core.engine.state import Casting, Keyframe, State, pack, unpack
-from maskstream_core.engine.track import track
+from maskstream_core.engine.track import look, track
 from maskstream_core.interfaces import Models
 from maskstream_core.minqvis.tracker import Tracker
 from maskstream_core.types import Frame, Log, Output, Request, Stage, Video
@@ -57,32 +58,54 @@ class FileJob:
 
     def track(self, state: State) -> Iterator[Step]:
         """With no sentence there is nothing to wait for, and each run of frames is rendered at once."""
-        seen = state.watch
+        if self.request.expressions:
+            return self._log(state)
+        return self._show(state)
+
+    def _log(self, state: State) -> Iterator[Step]:
+        for scene, after in self._tracked(state):
+            done, keyframes = state.done + len(scene.run.between) + 1, state.keyframes + 1
+            state = replace(after, cursor=scene.keyframe.index, done=done, keyframes=keyframes)
+            yield Step(state, "track", done, [pack(scene.keyframe)])
+        yield Step(replace(state, stage="select", watch=None, placed=frozenset()), "track", state.done)
+
+    def _show(self, state: State) -> Iterator[Step]:
+        tracked = ahead(lambda item: self._canvas(item[0]), self._tracked(state), self.models.parallelism)
+        for (scene, after), canvas in tracked:
+            # The tracker has gone on, and has set an id aside for each prompt here.
+            state = replace(state, roster=after.roster.reserving(len(state.placed) - len(after.placed)))
+            state, frames = paint(state, canvas, scene, self.request)
+            state = replace(state, roster=after.roster, watch=after.watch)
+            state, ended = render.retire(state, render.while_tracked(state))
+            yield Step(state, "track", state.done, output=Output(frames, ended))
+
+    def _tracked(self, state: State) -> Iterator[tuple[Scene, State]]:
+        """Each run, and `state` with the roster, the watch and the prompts brought up to its end."""
+        segmenter, request = self.models.segmenter, self.request
+        looks = ahead(lambda item: look(segmenter, item[0].key, request), self._watched(state), self.models.parallelism)
+        for (run, seen), queries in looks:
+            roster, keyframe = track(self.tracker, state.roster, run.key, queries, seen.drift, request)
+            due = prompts.due(state.placed, request, run.key.index)
+            watched = Watch.at(seen.picture, run.key)
+            state = replace(state, roster=roster.reserving(len(due)), watch=watched, placed=state.placed.union(due))
+            yield Scene(run, keyframe, render.everything(roster)), state
+
+    def _watched(self, state: State) -> Iterator[tuple[Run, Watch]]:
+        """Each run, and what has happened in it. The pictures and the prompts alone decide where it ends."""
+        seen, placed = state.watch, state.placed
 
         def is_key(frame: Frame) -> bool:
             nonlocal seen
             seen = watch(seen, frame)
-            return seen.due(frame.time, self._profile.interval) or bool(prompts.due(state, self.request, frame.index))
+            return seen.due(frame.time, self._profile.interval) or bool(prompts.due(placed, self.request, frame.index))
 
-        for before, run in self._runs(state, is_key):
+        for run in runs(self.video, state.cursor, is_key):
             assert seen is not None
-            roster, keyframe = track(
-                self.models.segmenter, self.tracker, state.roster, run.key, seen.drift, self.request
+            yield run, seen
+            seen, placed = (
+                Watch.at(seen.picture, run.key),
+                placed.union(prompts.due(placed, self.request, run.key.index)),
             )
-            seen = Watch.at(seen.picture, run.key)
-            state = replace(state, roster=roster, watch=seen)
-            if self.request.expressions:
-                placed = state.placed.union(prompts.due(state, self.request, run.key.index))
-                done = state.done + len(run.between) + 1
-                state = replace(state, cursor=run.key.index, done=done, keyframes=state.keyframes + 1, placed=placed)
-                yield Step(state, "track", done, [pack(keyframe)])
-            else:
-                roles = render.everything(state)
-                state, frames = paint(self.models.outliner, state, before, run, keyframe, roles, self.request)
-                state, ended = render.retire(state, render.while_tracked(state))
-                yield Step(state, "track", state.done, output=Output(frames, ended))
-        if self.request.expressions:
-            yield Step(replace(state, stage="select", watch=None, placed=frozenset()), "track", state.done)
 
     def _select(self, state: State) -> Iterator[Step]:
         while state.position < state.keyframes:
@@ -100,25 +123,25 @@ class FileJob:
         yield Step(replace(state, stage="render", cursor=-1, done=0, position=0), "select", state.done)
 
     def _render(self, state: State) -> Iterator[Step]:
+        last = {n: index for entry in self.log(state.keyframes) for n, index in unpack(entry, Casting).last.items()}
+        for scene, canvas in ahead(self._canvas, self._logged(state), self.models.parallelism):
+            state, frames = paint(state, canvas, scene, self.request)
+            state, ended = render.retire(state, render.until(last, scene.keyframe))
+            state = replace(state, position=state.position + 1)
+            yield Step(state, "render", state.done, output=Output(frames, ended))
+
+    def _logged(self, state: State) -> Iterator[Scene]:
         entries = islice(self.log(state.position), state.keyframes - state.position)
         keyframes = (unpack(entry, Keyframe) for entry in entries)
         upcoming = deque(islice(keyframes, 1))
-        last = {n: index for entry in self.log(state.keyframes) for n, index in unpack(entry, Casting).last.items()}
         chapter = lru_cache(1)(lambda number: unpack(next(self.log(state.keyframes + number)), Casting))
-        for before, run in self._runs(state, lambda frame: frame.index >= upcoming[0].index):
-            keyframe, casting = upcoming.popleft(), chapter(state.position // CHAPTER)
-            keyframe = keyframe.adding(casting.extra.get(keyframe.index, ()))
-            state, frames = paint(self.models.outliner, state, before, run, keyframe, casting.roles, self.request)
-            state, ended = render.retire(state, render.until(last, keyframe.index))
-            state = replace(state, position=state.position + 1)
+        found = runs(self.video, state.cursor, lambda frame: frame.index >= upcoming[0].index)
+        for position, run in enumerate(found, state.position):
+            keyframe, casting = upcoming.popleft(), chapter(position // CHAPTER)
             upcoming.extend(islice(keyframes, 1))
-            yield Step(state, "render", state.done, output=Output(frames, ended))
+            yield Scene(run, keyframe.adding(casting.extra.get(keyframe.index, ())), casting.roles)
 
-    def _runs(self, state: State, is_key: Callable[[Frame], bool]) -> Iterator[tuple[np.ndarray, Run]]:
-        """The runs after the cursor, each with the thumbnail of the keyframe before it (or, for the first, its own)."""
-        pixels = self._profile.fill_pixels
-        frames = self.video(max(state.cursor, 0))
-        before = thumbnail(next(frames).image, pixels) if state.cursor >= 0 else None
-        for run in runs(frames, pixels, is_key):
-            yield run.picture if before is None else before, run
-            before = run.picture
+    def _canvas(self, scene: Scene) -> Canvas:
+        canvas = render.canvas_for(self.models.outliner, scene.run.key, scene.keyframe, self.request)
+        canvas.prepare(s.box for s in scene.keyframe.sightings if s.serial in scene.roles and not s.patch)
+        return canvas

@@ -1,98 +1,68 @@
-"""Masks between keyframes, carried by flow from one side or both."""
+"""A file's masks between two keyframes, carried by flow from both sides."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
 
 import cv2
 import numpy as np
 
 from maskstream_core.engine.motion import Drift
-from maskstream_core.geometry import WHOLE, hull, relative, within
+from maskstream_core.geometry import sampled
 from maskstream_core.patches import Patch
 
-Masks = Mapping[int, Patch]
-"""By id."""
-
-_CELLS = 30_000
-"""About how many cells a carried mask has, whatever the object's size."""
 _SURE = 3.0
 """Logits beyond this count no more, so that neither side wins by confidence alone."""
 
 
-def flowed(masks: Masks, drift: Drift) -> dict[int, Patch]:
-    """A keyframe's masks on the frame that `drift` has reached."""
-    if drift.origin is None or not masks:
-        return dict(masks)
-    places = drift.places()
-    return {number: moved for number, patch in masks.items() if (moved := _warp([(patch, places)]))}
+def fill(
+    old: Patch | None, new: Patch | None, pictures: Sequence[np.ndarray], pixels: int, cut: bool
+) -> Iterator[Patch | None]:
+    """One object's mask on each of the grey `pictures` but the first and the last, on which `old` and `new` lie.
+
+    Flow is found on crops of about `pixels` that travel and grow with the object, so a small, fast one is followed as
+    well as a large one. After a `cut`, the last picture has no say.
+    """
+    boxes, size = _path(old, new, pictures[0].shape, len(pictures), pixels)
+    zoom = 2 if size[0] * size[1] > pixels / 2 else 1
+    keys = [Drift.at(sampled(pictures[end], boxes[end], size)) for end in (0, -1)]
+    masks = [
+        None if patch is None else patch.over(boxes[end], (zoom * size[0], zoom * size[1])).clip(-_SURE, _SURE)
+        for patch, end in ((old, 0), (new, -1))
+    ]
+    for step in range(1, len(pictures) - 1):
+        crop, progress = sampled(pictures[step], boxes[step], size), step / (len(pictures) - 1)
+        drifts = [key.to(crop) for key in keys[: 1 if cut else 2]]
+        sides = [None if mask is None else drift.warp(mask) for mask, drift in zip(masks, drifts, strict=False)]
+        if cut and sides[0] is not None:
+            yield Patch.of(sides[0], boxes[step])
+        else:
+            yield _blend(sides, drifts, progress, boxes[step])
 
 
-@dataclass(frozen=True)
-class Bridge:
-    """The masks on two keyframes, and how to get those between them."""
-
-    old: Masks
-    new: Masks
-    slipped: frozenset[int]
-    """The objects that flow lost on the way. Small, fast ones are lost in the flow of their background."""
-
-    @classmethod
-    def of(cls, old: Masks, new: Masks, guesses: Masks) -> "Bridge":
-        """`guesses` is `old`, flowed to the new keyframe."""
-        both = old.keys() & new.keys()
-        return cls(old, new, frozenset(n for n in both if n not in guesses or guesses[n].likeness(new[n]) < 0.25))
-
-    def at(self, forward: Drift, backward: Drift, progress: float) -> dict[int, Patch]:
-        """Each pixel believes the side whose flow matches it better, which is worth 4 points of J&F over time alone."""
-        first, second = (1 - progress) / (forward.mismatch() + 3) ** 2, progress / (backward.mismatch() + 3) ** 2
-        share = first / (first + second)
-        places = forward.places(), backward.places()
-        filled = {}
-        for number in sorted(self.old.keys() | self.new.keys()):
-            old, new = self.old.get(number), self.new.get(number)
-            if old and new and number in self.slipped:
-                patch = _slide(old, new, progress)
-            elif old and new:
-                patch = _warp([(old, places[0]), (new, places[1])], share)
-            elif old:
-                patch = _if_trusted(_warp([(old, places[0])]), share)
-            elif new:
-                patch = _if_trusted(_warp([(new, places[1])]), 1 - share)
-            if patch:
-                filled[number] = patch
-        return filled
+def _blend(sides: list[np.ndarray | None], drifts: list[Drift], progress: float, box: np.ndarray) -> Patch | None:
+    """Each pixel believes the side whose flow matches it better, which is worth 4 points of J&F over time alone."""
+    first, second = (1 - progress) / (drifts[0].mismatch() + 3) ** 2, progress / (drifts[1].mismatch() + 3) ** 2
+    old, new = sides
+    logits = new if old is None else old
+    assert logits is not None
+    share = cv2.resize((second if old is None else first) / (first + second), logits.shape[::-1])
+    if old is not None and new is not None:
+        return Patch.of(new + share * (old - new), box)
+    # An object that comes or goes between keyframes is shown whole or not at all.
+    return Patch.of(logits, box) if cv2.mean(share, (logits > 0).view(np.uint8))[0] > 0.45 else None
 
 
-def _slide(old: Patch, new: Patch, progress: float) -> Patch | None:
-    """The nearer keyframe's mask, moved in a straight line."""
-    nearer, path = old if progress <= 0.5 else new, (1 - progress) * old.bounds + progress * new.bounds
-    return Patch(within(path, relative(nearer.bounds, nearer.box)), nearer.cells)
-
-
-def _if_trusted(patch: Patch | None, trust: np.ndarray) -> Patch | None:
-    """An object that comes or goes between keyframes is shown whole or not at all."""
-    under = trust[patch.over(WHOLE, trust.shape) > 0] if patch else trust[:0]
-    return patch if under.size and under.mean() > 0.45 else None
-
-
-def _warp(sides: list[tuple[Patch, np.ndarray]], share: np.ndarray | None = None) -> Patch | None:
-    """Each side is a mask and, for every pixel, its place there. `share` is the first side's weight."""
-    limits = np.tile(sides[0][1].shape[1::-1], 2)
-    reached = []
-    for patch, places in sides:
-        reach = patch.box + np.array([-1, -1, 1, 1]) / limits
-        x, y, width, height = cv2.boundingRect(cv2.inRange(places, reach[:2], reach[2:]))
-        reached += [[x - 1, y - 1, x + width + 1, y + height + 1]] if width else []
-    if not reached:
-        return None
-    x0, y0, x1, y1 = region = np.clip(hull(np.array(reached)), 0, limits)
-    zoom = int(np.clip(np.sqrt(_CELLS / ((x1 - x0) * (y1 - y0))) + 0.5, 2, 5))
-
-    def enlarged(field: np.ndarray) -> np.ndarray:
-        return cv2.resize(field[y0:y1, x0:x1], None, fx=zoom, fy=zoom)
-
-    logits = [patch.at(enlarged(places)) for patch, places in sides]
-    if share is None:
-        return Patch.of(logits[0], region / limits)
-    first, second = (np.clip(side, -_SURE, _SURE) for side in logits)
-    return Patch.of(second + enlarged(share) * (first - second), region / limits)
+def _path(
+    old: Patch | None, new: Patch | None, shape: tuple[int, ...], steps: int, pixels: int
+) -> tuple[np.ndarray, tuple[int, int]]:
+    """A box for each step, on a straight line from one mask to the other, and the height and width to crop them at."""
+    limits = np.array(shape[::-1])
+    ends = np.array([patch.bounds.reshape(2, 2) * limits for patch in (old or new, new or old) if patch])
+    centres, sizes = ends.mean(1), ends[:, 1] - ends[:, 0]
+    growth = np.clip(np.sqrt(sizes[1].prod() / sizes[0].prod()), 0.5, 2)
+    size = np.maximum(sizes[0], sizes[1] / growth)
+    size = size + (0.24 if old and new else 0.8) * np.sqrt(size.prod()) + 12
+    progress = np.linspace(0, 1, steps)[:, None]
+    middles, halves = centres[0] + progress * (centres[1] - centres[0]), size * growth**progress / 2
+    # The flow's patches need room.
+    width, height = np.maximum(size * min(np.sqrt(pixels / size.prod()), 1), 32).round().astype(int).tolist()
+    return np.hstack([(middles - halves) / limits, (middles + halves) / limits]), (height, width)

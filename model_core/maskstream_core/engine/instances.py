@@ -16,20 +16,21 @@ def instances(objects: Mapping[int, Shown], patches: Mapping[int, Patch], size: 
     """Both mappings are by id."""
     numbers = sorted(patches)
     boxes = np.array([snapped(patches[number].box, size) for number in numbers]).reshape(-1, 4)
-    limits = np.tile(size[::-1], 2)
+    limits = size[::-1] * 2
     logits = [
         patches[n].over(box / limits, tuple((box[2:] - box[:2])[::-1])) for n, box in zip(numbers, boxes, strict=True)
     ]
     masks = [field > 0 for field in logits]
     sizes = [np.count_nonzero(mask) for mask in masks]
+    prompted = [bool(objects[number].prompts) for number in numbers]
     for pair in np.argwhere(np.triu(intersections(boxes, boxes), 1)):
-        small, large = sorted(pair, key=sizes.__getitem__)
+        small, large = sorted(pair, key=lambda n: (not prompted[n], sizes[n]))
         low, high = boxes[pair, :2].max(0), boxes[pair, 2:].min(0)
         mine, theirs = (_slices(low - boxes[n, :2], high - boxes[n, :2]) for n in (small, large))
         contested = masks[small][mine] & masks[large][theirs]
-        # Something that lies within another, as a tie does, would otherwise vanish.
-        within = np.count_nonzero(contested) > 0.6 * sizes[small]
-        won = contested if within else contested & (logits[small][mine] >= logits[large][theirs])
+        # Something that lies within another, as a tie does, would otherwise vanish. A prompt's object keeps all too.
+        keeps = prompted[small] > prompted[large] or np.count_nonzero(contested) > 0.6 * sizes[small]
+        won = contested if keeps else contested & (logits[small][mine] >= logits[large][theirs])
         masks[large][theirs] &= ~won
         masks[small][mine] &= won | ~contested
 

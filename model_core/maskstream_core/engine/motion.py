@@ -1,5 +1,6 @@
 """Optical flow, and what it tells: scene cuts, camera movement, and when a keyframe is due."""
 
+from collections.abc import Mapping
 from functools import lru_cache
 
 import cv2
@@ -8,12 +9,15 @@ import numpy as np
 
 from maskstream_core.geometry import grown, resize
 from maskstream_core.minqvis.tracker import Movement
+from maskstream_core.patches import Patch
 from maskstream_core.types import Frame
 
 TRACKING_PIXELS = 26_000
 LONGEST_RUN = 50
 """Frames between keyframes, at most. It bounds what a file's renderer holds."""
 _STILL_SECONDS = 4.0
+_CELLS = 30_000
+"""About how many cells a flowed mask has, whatever the object's size."""
 
 
 def thumbnail(image: np.ndarray, pixels: int) -> np.ndarray:
@@ -33,7 +37,7 @@ def _sample(image: np.ndarray, pixels: np.ndarray) -> np.ndarray:
 
 
 class Drift(msgspec.Struct, frozen=True):
-    """A keyframe followed through the frames after it, or before it. Pictures are RGB thumbnails."""
+    """A keyframe followed through the frames after it, or before it. Pictures are small, and RGB or grey."""
 
     key: np.ndarray
     picture: np.ndarray
@@ -61,6 +65,13 @@ class Drift(msgspec.Struct, frozen=True):
         scale = 1 / np.array(self.key.shape[1::-1])
         return cv2.transform(self.pixels, np.c_[np.diag(scale), scale / 2])
 
+    def warp(self, field: np.ndarray) -> np.ndarray:
+        """Bring along something that lies over `key`, at its size or a multiple."""
+        if self.origin is None:
+            return field
+        zoom = len(field) / len(self.key)
+        return _sample(field, cv2.resize(self.origin * zoom + (zoom - 1) / 2, field.shape[::-1]))
+
     def mismatch(self) -> np.ndarray:
         """How unlike each pixel is to the one that it is said to come from, in grey levels."""
         return _difference(_sample(self.key, self.pixels), self.picture)
@@ -84,17 +95,39 @@ class Drift(msgspec.Struct, frozen=True):
         return Movement(camera, flowed)
 
 
+def flowed(masks: Mapping[int, Patch], drift: Drift) -> dict[int, Patch]:
+    """A keyframe's masks, by id, on the frame that `drift` has reached."""
+    if drift.origin is None or not masks:
+        return dict(masks)
+    places = drift.places()
+    return {number: moved for number, patch in masks.items() if (moved := _flowed(patch, places))}
+
+
+def _flowed(patch: Patch, places: np.ndarray) -> Patch | None:
+    limits = np.array(places.shape[1::-1] * 2)
+    reach = patch.box + np.array([-1, -1, 1, 1]) / limits
+    x, y, width, height = cv2.boundingRect(cv2.inRange(places, reach[:2], reach[2:]))
+    if not width:
+        return None
+    x0, y0, x1, y1 = region = np.array([x - 1, y - 1, x + width + 1, y + height + 1]).clip(0, limits)
+    zoom = min(max(round((_CELLS / ((x1 - x0) * (y1 - y0))) ** 0.5), 2), 5)
+    return Patch.of(patch.at(cv2.resize(places[y0:y1, x0:x1], None, fx=zoom, fy=zoom)), region / limits)
+
+
+def grey(image: np.ndarray) -> np.ndarray:
+    return image if image.ndim == 2 else cv2.cvtColor(image, cv2.COLOR_RGB2GRAY)
+
+
 def _flow(before: np.ndarray, after: np.ndarray) -> Drift:
     if not _changed(before, after):
         return Drift.at(before)
     finder = cv2.DISOpticalFlow.create(cv2.DISOPTICAL_FLOW_PRESET_ULTRAFAST)
     finder.setFinestScale(0)
-    source, target = (cv2.cvtColor(image, cv2.COLOR_RGB2GRAY) for image in (after, before))
-    return Drift(before, after, finder.calc(source, target, None) + _grid(*source.shape))  # type: ignore[call-overload]
+    return Drift(before, after, finder.calc(grey(after), grey(before), None) + _grid(*after.shape[:2]))  # type: ignore[call-overload]
 
 
 def _difference(a: np.ndarray, b: np.ndarray) -> np.ndarray:
-    return cv2.blur(cv2.transform(cv2.absdiff(a, b), np.full((1, 3), 1 / 3)).astype(np.float32), (3, 3))
+    return cv2.boxFilter(grey(cv2.absdiff(a, b)), cv2.CV_32F, (3, 3))
 
 
 def _changed(a: np.ndarray, b: np.ndarray) -> bool:
@@ -141,5 +174,5 @@ def _is_cut(step: Drift) -> bool:
         return False
     moved, after = _sample(step.key, step.pixels), step.picture
     # Flow can match broad shapes between any two pictures, but not their detail.
-    details = [cv2.Laplacian(cv2.pyrDown(cv2.cvtColor(p, cv2.COLOR_RGB2GRAY)), cv2.CV_32F) for p in (moved, after)]
+    details = [cv2.Laplacian(cv2.pyrDown(grey(p)), cv2.CV_32F) for p in (moved, after)]
     return float(np.vdot(*details)) <= 0.4 * np.sqrt(np.vdot(details[0], details[0]) * np.vdot(details[1], details[1]))

@@ -1,72 +1,78 @@
-"""One object's mask on a keyframe: from its box, from a caller's prompt, or carried over from the keyframe before."""
+"""Choosing among the outliner's readings of a box, of a caller's prompt, or of its memory."""
+
+from dataclasses import dataclass
 
 import cv2
 import numpy as np
 
-from maskstream_core.geometry import cut, grown, hull, overlaps, within
+from maskstream_core.geometry import hull, overlaps, within
 from maskstream_core.interfaces import Cue, Outlines
-from maskstream_core.patches import Patch, agreement
+from maskstream_core.minqvis.gate import softmax
+from maskstream_core.patches import CERTAIN, Patch, agreement, bounds_of
+
+_DOUBT = 0.1
+"""Readings whose merits differ by about this are blended, which clears away the speckle of each."""
 
 
-def carrying(guess: Patch) -> Cue:
-    """Ask again for the object whose mask flow has brought here.
-
-    Flow leaves shreds of a mask on the background, and a box around those takes in more background each time. The mask
-    itself is no help as a prior, since SAM copies its smears.
-    """
-    solid = cv2.morphologyEx((guess.cells > 0).view(np.uint8), cv2.MORPH_OPEN, np.ones((3, 3), np.uint8))
-    pieces, box = cv2.connectedComponentsWithStats(solid)[2][1:], guess.bounds
-    if len(pieces):
-        corners, sizes = np.hsplit(pieces[pieces[:, 4] >= pieces[:, 4].max() / 4, :4], 2)
-        box = within(guess.box, hull(np.c_[corners, corners + sizes]) / np.tile(solid.shape[::-1], 2))
-    return Cue(np.clip(grown(box, 0.04), 0, 1))
+@dataclass(frozen=True)
+class Drawn:
+    patch: Patch
+    quality: float
+    outlines: Outlines
+    recalled: bool = False
+    """Whether memory drew it, and not a box or a point."""
 
 
-def detected(outlines: Outlines, box: np.ndarray, guess: Patch | None) -> Patch | None:
+def detected(outlines: Outlines, box: np.ndarray, guess: Patch | None = None) -> Drawn | None:
     """The reading that best fits the box and the last keyframe's mask, which keeps masks from jumping."""
-    merit = outlines.quality + 0.05 * (np.arange(len(outlines.quality)) == 0)
-    if guess is not None:
-        merit = merit + _agreements(outlines, guess)
-    patches = [Patch.of(logits, outlines.box) for logits in outlines.logits]
-    fits = [0.0 if patch is None else overlaps(patch.bounds[None], box[None])[0, 0] for patch in patches]
-    return patches[int(np.argmax(merit + fits))]
+    bounds = np.array([within(outlines.box, bounds_of(logits)) for logits in outlines.logits])
+    merits = outlines.quality + overlaps(bounds, box[None])[:, 0] + _agreements(outlines, guess)
+    merits[0] += 0.05
+    return _best(outlines, merits)
 
 
-def pointed(outlines: Outlines, cue: Cue) -> Patch | None:
+def recalled(outlines: Outlines, guess: Patch | None) -> Drawn | None:
+    """The reading that memory is surest of, or None if the object is not there."""
+    if outlines.presence <= 0 or outlines.quality.max() < 0.2:
+        return None
+    return _best(outlines, outlines.quality + 0.3 * _agreements(outlines, guess), recalled=True)
+
+
+def pointed(outlines: Outlines, cue: Cue) -> Drawn | None:
     """The reading that obeys the points. One point may mean a part or the whole, and people mostly mean the whole."""
     if not cue.points and cue.box is not None:
-        return detected(outlines, cue.box, None)
+        return detected(outlines, cue.box)
     places = np.array([[point[:2] for point in cue.points]], np.float32)
     inside = np.array([point[2] for point in cue.points])
-    best, best_merit = None, -np.inf
-    for logits, quality in zip(outlines.logits, outlines.quality, strict=True):
-        if patch := Patch.of(logits, outlines.box):
-            size = 0.06 * np.log(patch.area) if patch.area < 0.6 else -1
-            merit = ((patch.at(places)[0] > 0) == inside).sum() + quality + size
-            best, best_merit = (patch, merit) if merit > best_merit else (best, best_merit)
-    return best
+
+    def merit(logits: np.ndarray) -> float:
+        if not (patch := Patch.of(logits, outlines.box)):
+            return -9.0
+        size = 0.06 * np.log(patch.area) if patch.area < 0.6 else -1
+        return float(((patch.at(places)[0] > 0) == inside).sum() + size)
+
+    # A part and its whole must not be blended.
+    return _best(outlines, 1000 * (outlines.quality + [merit(logits) for logits in outlines.logits]))
 
 
-def carried(outlines: Outlines, guess: Patch, image: np.ndarray, known: np.ndarray) -> Patch | None:
-    """The reading that continues `guess`, or None if the object is gone. `known` is its `colours` from before."""
-    best, best_merit = None, 0.0
-    for logits, quality, fit in zip(outlines.logits, outlines.quality, _agreements(outlines, guess), strict=True):
-        if fit > 0.2 and (patch := Patch.of(logits, outlines.box)):
-            likeness = float(np.sqrt(colours(image, patch) * known.astype(np.float32)).sum())
-            merit = 0.7 * fit + quality + 3 * likeness
-            best, best_merit = (patch, merit) if likeness > 0.6 and merit > best_merit else (best, best_merit)
-    return best
+def solid(guess: Patch) -> np.ndarray:
+    """The box of a flowed mask, without the shreds that flow leaves on the background."""
+    core = cv2.morphologyEx((guess.cells > 0).view(np.uint8), cv2.MORPH_OPEN, np.ones((3, 3), np.uint8))
+    pieces = cv2.connectedComponentsWithStats(core)[2][1:]
+    if not len(pieces):
+        return guess.bounds
+    corners, sizes = np.hsplit(pieces[pieces[:, 4] >= pieces[:, 4].max() / 4, :4], 2)
+    return within(guess.box, hull(np.hstack([corners, corners + sizes])) / (core.shape[::-1] * 2))
 
 
-def colours(image: np.ndarray, patch: Patch) -> np.ndarray:
-    """The colour histogram under a mask, summing to 1."""
-    pixels, box = cut(image, patch.box)
-    size = min(pixels.shape[0], 64), min(pixels.shape[1], 64)
-    pixels = cv2.resize(pixels, size[::-1], interpolation=cv2.INTER_NEAREST_EXACT)
-    counts = cv2.calcHist([pixels], [0, 1, 2], (patch.over(box, size) > 0).view(np.uint8), [6] * 3, [0, 256] * 3)
-    return (counts.ravel() / max(counts.sum(), 1)).astype(np.float16)
+def _best(outlines: Outlines, merits: np.ndarray, recalled: bool = False) -> Drawn | None:
+    weights = softmax(merits / _DOUBT, 0).astype(np.float32)
+    patch = Patch.of(np.einsum("k,khw->hw", weights, outlines.logits.clip(-CERTAIN, CERTAIN)), outlines.box)
+    return Drawn(patch, float(weights @ outlines.quality), outlines, recalled) if patch else None
 
 
-def _agreements(outlines: Outlines, guess: Patch) -> np.ndarray:
+def _agreements(outlines: Outlines, guess: Patch | None) -> np.ndarray:
+    if guess is None:
+        return np.zeros(len(outlines.logits))
     expected = guess.over(outlines.box, outlines.logits.shape[1:])
     return np.array([agreement(logits, expected) for logits in outlines.logits])

@@ -24,7 +24,7 @@ class Profile:
     closer_looks_unselected: int
     """The same when everything is returned, and so each look is certain to be paid for."""
     fill_pixels: int
-    """The size of the flow that carries masks between a file's keyframes."""
+    """The size, at most, of the flow that carries one mask between a file's keyframes."""
     portraits: int
     """How many crops of a prominent track SigLIP sees."""
     candidates: int
@@ -32,7 +32,7 @@ class Profile:
 
 
 PROFILES: dict[ProfileName, Profile] = {
-    "fast": Profile(0.5, 0.4, 150_000, 4, 4, 1, 0, 26_000, 1, 3),
-    "balanced": Profile(0.25, 0.15, 230_000, 6, 4, 2, 0, 40_000, 2, 6),
-    "accurate": Profile(0.08, 0.06, 400_000, 8, 6, 3, 1, 100_000, 4, 16),
+    "fast": Profile(0.5, 0.4, 150_000, 4, 4, 2, 0, 9_000, 1, 3),
+    "balanced": Profile(0.25, 0.15, 230_000, 6, 4, 3, 0, 14_000, 2, 6),
+    "accurate": Profile(0.08, 0.06, 400_000, 8, 6, 4, 1, 30_000, 4, 16),
 }

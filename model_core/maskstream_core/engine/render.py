@@ -1,39 +1,39 @@
 """The render stage: which objects are shown, and their records."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 
 from msgspec.structs import replace
 
-from maskstream_core.engine import prompts
+from maskstream_core.engine import carry, prompts
 from maskstream_core.engine.canvas import Canvas
 from maskstream_core.engine.draw import draw
-from maskstream_core.engine.fill import Masks
 from maskstream_core.engine.instances import instances
+from maskstream_core.engine.motion import Drift
 from maskstream_core.engine.profiles import PROFILES
 from maskstream_core.engine.state import Keyframe, Role, Shown, State
 from maskstream_core.interfaces import Outliner
+from maskstream_core.minqvis.tracker import Roster
 from maskstream_core.patches import Patch
 from maskstream_core.types import Frame, FrameResult, Notice, Request, TrackEnd
 
 
-def masks_of(shown: Iterable[Shown]) -> dict[int, Patch]:
-    return {item.role.id: item.patch for item in shown if item.patch}
+def canvas_for(outliner: Outliner, frame: Frame, keyframe: Keyframe, request: Request) -> Canvas:
+    profile = PROFILES[request.profile]
+    closer_looks = profile.closer_looks if request.expressions else profile.closer_looks_unselected
+    return Canvas(outliner, frame.image, profile, keyframe.detections, closer_looks)
 
 
 def redraw(
-    outliner: Outliner,
     state: State,
+    canvas: Canvas,
     frame: Frame,
     keyframe: Keyframe,
-    guesses: Masks,
+    drift: Callable[[], Drift],
     roles: Mapping[int, Role],
     request: Request,
 ) -> State:
-    """Bring `state.shown` to this keyframe. `roles` is by serial, and `guesses` the flowed masks by id."""
-    profile = PROFILES[request.profile]
-    closer_looks = profile.closer_looks if request.expressions else profile.closer_looks_unselected
-    canvas = Canvas(outliner, frame.image, profile, keyframe.detections, closer_looks)
-    state = replace(state, shown=tuple(draw(canvas, keyframe, roles, state.shown, guesses)))
+    """Bring `state.shown` to this keyframe. `roles` is by serial."""
+    state = replace(state, shown=tuple(draw(canvas, keyframe, roles, state.shown, drift)))
     return prompts.place(state, canvas, keyframe, frame, request)
 
 
@@ -63,16 +63,20 @@ def retire(state: State, stays: Callable[[Shown], bool]) -> tuple[State, list[Tr
     return replace(state, shown=kept, spans=spans), ended
 
 
-def everything(state: State) -> dict[int, Role]:
+def everything(roster: Roster) -> dict[int, Role]:
     """The roles when there is no sentence."""
-    return {track.serial: Role(track.id, track.label) for track in state.roster.tracks if track.id}
+    return {track.serial: Role(track.id, track.label) for track in roster.tracks if track.id}
 
 
 def while_tracked(state: State) -> Callable[[Shown], bool]:
     serials = {track.serial for track in state.roster.tracks}
-    return lambda shown: shown.patch is not None or shown.serial in serials
+    return lambda shown: shown.patch is not None or shown.serial in serials or carry.wanted(shown, state.roster.time)
 
 
-def until(last: Mapping[int, int], index: int) -> Callable[[Shown], bool]:
-    """`last` gives each id's last frame in a file, and `index` is this one."""
-    return lambda shown: bool(shown.patch or shown.prompts) or last.get(shown.role.id, -1) > index
+def until(last: Mapping[int, int], keyframe: Keyframe) -> Callable[[Shown], bool]:
+    """`last` gives each id's last frame in a file."""
+    return lambda shown: (
+        bool(shown.patch or shown.prompts)
+        or last.get(shown.role.id, -1) > keyframe.index
+        or carry.wanted(shown, keyframe.time)
+    )

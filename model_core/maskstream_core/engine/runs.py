@@ -1,44 +1,60 @@
 """A file as runs of frames, each ending on a keyframe."""
 
-from collections.abc import Callable, Collection, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
-from itertools import accumulate
+from functools import reduce
 
 import numpy as np
 
-from maskstream_core.engine.motion import LONGEST_RUN, Drift, thumbnail
+from maskstream_core.engine.motion import LONGEST_RUN, TRACKING_PIXELS, Drift, grey, thumbnail
 from maskstream_core.geometry import resize
 from maskstream_core.types import Frame, Video
+
+_HELD_PIXELS = 520_000
 
 
 @dataclass(frozen=True)
 class Run:
+    before: np.ndarray
+    """The last keyframe's picture, or for the first run its own."""
     between: list[Frame]
-    """The frames since the last keyframe, as thumbnails."""
     key: Frame
     picture: np.ndarray
-    """The keyframe's thumbnail."""
+    """The keyframe's picture. Like `before` and those `between`, it is grey, and no larger than `_HELD_PIXELS`."""
+
+    @property
+    def pictures(self) -> list[np.ndarray]:
+        return [self.before, *(frame.image for frame in self.between), self.picture]
 
 
-def runs(frames: Iterable[Frame], pixels: int, is_key: Callable[[Frame], bool]) -> Iterator[Run]:
-    """The last frame is always a keyframe, so that every other frame has one on each side."""
+def runs(video: Video, cursor: int, is_key: Callable[[Frame], bool]) -> Iterator[Run]:
+    """Those after the keyframe `cursor`, or all if it is negative.
+
+    The last frame is always a keyframe, so that every other frame has one on each side.
+    """
+    frames = video(max(cursor, 0))
+    before = _held(next(frames)) if cursor >= 0 else None
     between: list[Frame] = []
     for frame in frames:
-        picture = thumbnail(frame.image, pixels)
+        picture = _held(frame)
+        before = picture if before is None else before
         if is_key(frame):
-            yield Run(between, frame, picture)
-            between = []
+            yield Run(before, between, frame, picture)
+            before, between = picture, []
         else:
             between.append(replace(frame, image=picture))
-    if between:
-        yield Run(between[:-1], frame, picture)
+    if between and before is not None:
+        yield Run(before, between[:-1], frame, picture)
 
 
-def drifts(start: np.ndarray, pictures: Iterable[np.ndarray]) -> list[Drift]:
-    """The way from the thumbnail `start` to each of `pictures` in turn."""
-    # When a video changes size, its thumbnails may differ by a pixel.
-    pictures = (picture if picture.shape == start.shape else resize(picture, start.shape[:2]) for picture in pictures)
-    return list(accumulate(pictures, Drift.to, initial=Drift.at(start)))[1:]
+def _held(frame: Frame) -> np.ndarray:
+    return thumbnail(grey(frame.image), _HELD_PIXELS)
+
+
+def way(pictures: Sequence[np.ndarray]) -> Drift:
+    """From the first picture to the last, by way of the others."""
+    start = thumbnail(pictures[0], TRACKING_PIXELS)
+    return reduce(Drift.to, (resize(picture, start.shape[:2]) for picture in pictures[1:]), Drift.at(start))
 
 
 def frames_at(video: Video, indexes: Collection[int]) -> Iterator[Frame | None]:

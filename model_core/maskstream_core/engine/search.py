@@ -11,7 +11,7 @@ from maskstream_core.engine.profiles import Profile
 from maskstream_core.engine.slow import Slow
 from maskstream_core.engine.state import Keyframe
 from maskstream_core.geometry import WHOLE, areas, overlaps
-from maskstream_core.interfaces import Cue, Models, Outlines, Tracks
+from maskstream_core.interfaces import SELECTED, Cue, Models, Outlines, Tracks
 from maskstream_core.labels import UNKNOWN
 from maskstream_core.patches import Patch
 
@@ -33,7 +33,7 @@ def candidates(models: Models, image: np.ndarray, keyframe: Keyframe, profile: P
     boxes = [*(sighting.box for sighting in keyframe.sightings if not sighting.id), *keyframe.doubts]
     drawn = canvas.outlines([Cue(box) for box in boxes], [False] * len(boxes))
     # That the detector had a doubt at all says more than any of SAM's scores.
-    proposals = [(1.3, outline.detected(outlines, box, None)) for outlines, box in zip(drawn, boxes, strict=True)]
+    proposals: list[tuple[float, Patch | None]] = [(1.3, d.patch) for d in map(outline.detected, drawn, boxes) if d]
     yield
     for outlines in canvas.outlines([Cue(points=((x, y, True),)) for x, y in _GRID], [False] * len(_GRID)):
         proposals += _readings(outlines)
@@ -87,4 +87,4 @@ def pick(models: Models, tracks: Tracks, row: int, found: list[Candidate], sente
         boxes=np.hstack([tracks.boxes, boxes]),
     )
     confidences = models.selector.choose(widened, sentence)[-len(found) :]
-    return (int(confidences.argmax()), round(float(confidences.max()), 4)) if confidences.max() > 0.5 else None
+    return (int(confidences.argmax()), round(float(confidences.max()), 4)) if confidences.max() > SELECTED else None

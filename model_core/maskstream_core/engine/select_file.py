@@ -13,7 +13,7 @@ from maskstream_core.engine.runs import frames_at
 from maskstream_core.engine.slow import Slow
 from maskstream_core.engine.state import Casting, Keyframe, Role, Sighting
 from maskstream_core.engine.survey import survey
-from maskstream_core.interfaces import Models, Tracks
+from maskstream_core.interfaces import SELECTED, Models, Tracks
 from maskstream_core.labels import UNKNOWN
 from maskstream_core.minqvis.tracker import Roster
 from maskstream_core.types import Request, Video
@@ -33,7 +33,7 @@ def select(
     for number, sentence in request.expressions.items():
         confidences = models.selector.choose(tracks, sentence)
         choices[number] = {
-            int(key): float(value) for key, value in zip(tracks.ids, confidences, strict=True) if value > 0.5
+            int(key): float(value) for key, value in zip(tracks.ids, confidences, strict=True) if value > SELECTED
         }
         yield
 
@@ -45,8 +45,7 @@ def select(
             roles[sighting.serial] = Role(sighting.id, UNKNOWN)
             extra.setdefault(index, []).append(replace(sighting, score=search.SCORE))
         choices[number][sighting.id] = sighting.score
-    reserved = _SEARCHES * profile.candidates
-    roster = replace(roster, next_id=roster.next_id + reserved, next_serial=roster.next_serial + reserved)
+    roster = roster.reserving(_SEARCHES * profile.candidates)
 
     chosen = cast(roles, choices)
     keyframes = [keyframe.adding(extra.get(keyframe.index, ())) for keyframe in keyframes]

@@ -6,12 +6,13 @@ import numpy as np
 from msgspec.structs import replace
 
 from maskstream_core.engine import search
+from maskstream_core.engine.ahead import ahead
 from maskstream_core.engine.evidence import cast, confirmed, portrait, standing, tabulate
 from maskstream_core.engine.profiles import PROFILES
 from maskstream_core.engine.render import everything
 from maskstream_core.engine.slow import complete
 from maskstream_core.engine.state import Judgement, Keyframe, Look, Recent, Role, Sighting, State
-from maskstream_core.interfaces import Models, Tracks
+from maskstream_core.interfaces import SELECTED, Models, Tracks
 from maskstream_core.labels import UNKNOWN
 from maskstream_core.types import Frame, Request
 
@@ -29,7 +30,7 @@ def select(
     """Returns the tracks to show by serial, and the keyframe with whatever a search has added."""
     recent = _remember(state.recent, keyframe)
     if not request.expressions:
-        return replace(state, recent=replace(recent, judgements={})), keyframe, everything(state)
+        return replace(state, recent=replace(recent, judgements={})), keyframe, everything(state.roster)
     roles = confirmed(recent.keyframes)
     looks = _look(models, recent, tabulate(recent.keyframes, roles, {}, 1), frame, request)
     tracks = tabulate(
@@ -43,7 +44,7 @@ def select(
     }
     state = replace(state, recent=Recent(recent.keyframes, looks, judgements))
     state, finds = _search(models, state, frame, keyframe, tracks, request)
-    available = showing | everything(state) | {find.serial: Role(find.id, find.label) for find in finds}
+    available = showing | everything(state.roster) | {find.serial: Role(find.id, find.label) for find in finds}
     chosen = cast(available, {number: judgement.chosen for number, judgement in state.recent.judgements.items()})
     return state, keyframe.adding(finds), chosen
 
@@ -69,7 +70,7 @@ def _judge(models: Models, before: Judgement, tracks: Tracks, sentence: str, car
     tracks = dataclasses.replace(tracks, scores=scores, boxes=boxes)
     memory, confidences = models.selector.follow(before.memory, tracks, sentence)
     pairs = zip(tracks.ids.tolist(), confidences.tolist(), strict=True)
-    chosen = {key: value for key, value in pairs if value > (_KEEP if key in before.chosen else 0.5)}
+    chosen = {key: value for key, value in pairs if value > (_KEEP if key in before.chosen else SELECTED)}
     # With nothing better, a hidden choice stands, and so does what a search found for as long as it is in view.
     held = carried.union(tracks.ids.tolist()) - set(tracks.ids[scores[-1] > 0].tolist())
     return replace(before, memory=memory, chosen=chosen or {n: v for n, v in before.chosen.items() if n in held})
@@ -93,7 +94,7 @@ def _search(
                 sightings[picked[0]] = Sighting.added(
                     roster.next_serial, Role(roster.next_id, UNKNOWN), search.SCORE, patch
                 )
-                roster = replace(roster, next_id=roster.next_id + 1, next_serial=roster.next_serial + 1)
+                roster = roster.reserving(1)
             wait, chosen = Judgement().search_wait / 2, {sightings[picked[0]].id: picked[1]}
         times = {"next_search": frame.time + wait, "search_wait": min(2 * wait, _LONGEST_WAIT)}
         judgements[number] = replace(judgements[number], chosen=chosen, **times)
@@ -111,9 +112,9 @@ def _look(models: Models, recent: Recent, tracks: Tracks, frame: Frame, request:
         if look is None or (prominent and frame.time - look.time >= 2.0 ** min(look.count, 5) / portraits):
             due.append(column)
     due = sorted(due, key=lambda column: int(tracks.ids[column]) in looks)[: portraits + (1 if looks else 3)]
-    for column in due:
-        number = int(tracks.ids[column])
-        seen = models.appearance.looks([portrait(frame.image, tracks.boxes[-1, column])])[0]
+    crops = (portrait(frame.image, box) for box in tracks.boxes[-1, due])
+    views = ahead(lambda crop: models.appearance.looks([crop])[0], crops, models.parallelism)
+    for number, (_, seen) in zip(tracks.ids[due].tolist(), views, strict=True):
         old = looks.pop(number, Look(np.zeros_like(seen), 0, 0.0))
         looks[number] = Look((0.8 * old.total + seen).astype(np.float16), old.count + 1, frame.time)
     return looks

@@ -7,7 +7,8 @@ import msgspec
 import numpy as np
 
 from maskstream_core.engine.motion import Watch
-from maskstream_core.interfaces import SelectorMemory
+from maskstream_core.geometry import WHOLE
+from maskstream_core.interfaces import Memory, SelectorMemory
 from maskstream_core.minqvis.tracker import Roster
 from maskstream_core.patches import Patch
 from maskstream_core.types import Notice, Stage, StateTooNewError
@@ -70,6 +71,23 @@ class Casting(msgspec.Struct, frozen=True, tag="casting"):
     """By id: the last frame index with a sighting."""
 
 
+class Trail(msgspec.Struct, frozen=True):
+    """What it takes to find an object again without the detector."""
+
+    anchor: Memory
+    """The outliner's memory of a mask that the detector or the caller vouched for."""
+    latest: Memory | None
+    """That of a later mask."""
+    worth: float
+    """How large, sure and recent the anchor's mask is."""
+    refreshed: float
+    """When the newer of the two was made."""
+    box: np.ndarray = msgspec.field(default_factory=WHOLE.copy)
+    """Where the object was last seen or sought."""
+    seen: float = 0.0
+    """When it last had a mask."""
+
+
 class Shown(msgspec.Struct, frozen=True):
     """An object that is being returned, or may be again."""
 
@@ -78,13 +96,25 @@ class Shown(msgspec.Struct, frozen=True):
     score: float
     patch: Patch | None
     """Its mask on the last keyframe. None while it is hidden."""
-    colours: np.ndarray
-    """Its histogram when it was last vouched for, by the detector or by the caller."""
     vouched: float
-    """When that was."""
+    """When the detector or the caller last vouched for it."""
     company: frozenset[int]
     """The serials of the other tracks then. Any track but those may be this object under another name."""
     prompts: tuple[int, ...] = ()
+    trail: Trail | None = None
+
+    @property
+    def asked_for(self) -> bool:
+        return bool(self.prompts or self.role.expressions)
+
+    @property
+    def memories(self) -> tuple[Memory, ...]:
+        return tuple(filter(None, (self.trail.anchor, self.trail.latest))) if self.trail else ()
+
+
+def masks_of(shown: Iterable[Shown]) -> dict[int, Patch]:
+    """By id."""
+    return {item.role.id: item.patch for item in shown if item.patch}
 
 
 class Look(msgspec.Struct, frozen=True):

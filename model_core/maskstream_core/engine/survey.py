@@ -2,9 +2,11 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
+from itertools import chain
 
 import numpy as np
 
+from maskstream_core.engine.ahead import ahead
 from maskstream_core.engine.evidence import confirmed, portrait, standing, tabulate
 from maskstream_core.engine.joining import joins
 from maskstream_core.engine.profiles import PROFILES
@@ -13,7 +15,7 @@ from maskstream_core.engine.slow import Slow
 from maskstream_core.engine.state import Keyframe, Role
 from maskstream_core.geometry import areas, intersections
 from maskstream_core.interfaces import Models, Tracks
-from maskstream_core.types import Request, Video
+from maskstream_core.types import Frame, Request, Video
 
 
 def survey(
@@ -24,13 +26,16 @@ def survey(
     sittings = _sittings(tabulate(keyframes, roles, {}, 1), PROFILES[request.profile].portraits)
     by_index = {keyframes[row].index: sitters for row, sitters in sittings.items()}
     looks: dict[int, np.ndarray] = {}
-    for frame in frames_at(video, by_index):
+
+    def crops(frame: Frame | None) -> list[tuple[int, np.ndarray] | None]:
+        return [(number, portrait(frame.image, box)) for number, box in by_index[frame.index]] if frame else [None]
+
+    def look(crop: tuple[int, np.ndarray] | None) -> dict[int, np.ndarray]:
+        return {crop[0]: models.appearance.looks([crop[1]])[0]} if crop else {}
+
+    for _, seen in ahead(look, chain.from_iterable(map(crops, frames_at(video, by_index))), models.parallelism):
+        looks |= {number: looks.get(number, 0) + vector for number, vector in seen.items()}
         yield
-        if frame is None:
-            continue
-        for number, box in by_index[frame.index]:
-            looks[number] = looks.get(number, 0) + models.appearance.looks([portrait(frame.image, box)])[0]
-            yield
     joined = joins(tabulate(keyframes, roles, looks, models.appearance.width), keyframes)
     for later, earlier in joined.items():
         looks[earlier] = looks[earlier] + looks[later]

@@ -16,12 +16,17 @@ from maskstream_core.types import Frame, Request
 _DOUBTS = 12
 
 
+def look(segmenter: Segmenter, frame: Frame, request: Request) -> Queries:
+    """The costly half, which needs nothing from earlier frames."""
+    size = fit(frame.size[1] / frame.size[0], PROFILES[request.profile].detector_pixels, 32)
+    return segmenter.queries(frame.image, size)
+
+
 def track(
-    segmenter: Segmenter, tracker: Tracker, roster: Roster, frame: Frame, drift: Drift | None, request: Request
+    tracker: Tracker, roster: Roster, frame: Frame, queries: Queries, drift: Drift | None, request: Request
 ) -> tuple[Roster, Keyframe]:
     aspect = frame.size[1] / frame.size[0]
-    queries = segmenter.queries(frame.image, fit(aspect, PROFILES[request.profile].detector_pixels, 32))
-    wanted = [number for number, label in enumerate(segmenter.labels) if label in request.labels]
+    wanted = [number for number, label in enumerate(tracker.labels) if label in request.labels]
     found = gate(queries, tracker.settings, wanted)
     found = with_colours(found, signatures(frame.image, found.boxes), tracker.settings)
     movement = drift.movement() if drift else None

@@ -7,7 +7,7 @@ import msgspec
 import numpy as np
 from msgspec.structs import replace
 
-from maskstream_core.geometry import overlaps
+from maskstream_core.geometry import moved, overlaps
 from maskstream_core.minqvis.association import Track, associate
 from maskstream_core.minqvis.gate import Detections
 from maskstream_core.minqvis.memory import DualMemory
@@ -23,6 +23,10 @@ class Roster(msgspec.Struct, frozen=True):
     time: float = 0.0
     next_serial: int = 1
     next_id: int = 1
+
+    def reserving(self, count: int) -> "Roster":
+        """Set the next ids and serials aside, for objects that are not tracks."""
+        return replace(self, next_id=self.next_id + count, next_serial=self.next_serial + count)
 
 
 @dataclass(frozen=True)
@@ -109,7 +113,7 @@ def _expect(track: Track, time: float, movement: Movement | None) -> np.ndarray:
     """The motion prior, (3, 4): its box if it stood still, if it kept going, and by flow."""
     if track.box is None or movement is None:
         return np.zeros((3, 4))
-    still = (track.box.reshape(2, 2) @ movement.camera[:, :2].T + movement.camera[:, 2]).ravel()
+    still = moved(track.box, movement.camera)
     # A long-hidden object is as likely to have stopped as to have gone on.
     going = still + np.tile(track.velocity, 2) * _COASTING_SECONDS * -np.expm1((track.seen - time) / _COASTING_SECONDS)
     return np.array([still, going, still if track.misses else movement.flowed(track.box)])

@@ -59,7 +59,6 @@ class SamDecoder(Network):
     free_axes: ClassVar = {
         **dict.fromkeys(("coarse", "middle", "fine", "grid"), (1, 2)),
         **dict.fromkeys(("points", "kinds"), (1,)),
-        "prior": (1, 2),
     }
     reduced = False
 
@@ -71,31 +70,30 @@ class SamDecoder(Network):
     def examples(self) -> list[tuple[Tensor, ...]]:
         shapes = (5, 6, 256), (10, 12, 64), (20, 24, 32), (5, 6, 2), (3, 2)
         kinds = torch.tensor([[2, 3, -1]] * 2)
-        return [(*(torch.ones(2, *shape) for shape in shapes), kinds, torch.ones(2, 20, 24))]
+        return [(*(torch.ones(2, *shape) for shape in shapes), kinds)]
 
     def forward(
-        self, coarse: Tensor, middle: Tensor, fine: Tensor, grid: Tensor, points: Tensor, kinds: Tensor, prior: Tensor
+        self, coarse: Tensor, middle: Tensor, fine: Tensor, grid: Tensor, points: Tensor, kinds: Tensor
     ) -> tuple[Tensor, ...]:
         """Returns (B, 4, 4h, 4w) mask logits and (B, 4) predicted IoUs: one plain answer, then three alternatives.
+        Last come the (B,) log-odds that the object is present.
 
         `grid` (B, h, w, 2) places the window's cells, and `points` (B, P, 2) the prompts, in fractions of the picture.
         `kinds` is 0 for outside, 1 for inside, 2 and 3 for a box's corners, and -1 for the padding that must end it.
-        `prior` (B, 4h, 4w) holds an earlier mask's logits, or zeros.
         """
         prompts, decoder = self.prompts, self.decoder
         placed = prompts.shared_embedding(points) + prompts.point_embed(kinds.clamp(min=0))
         sparse = torch.where(kinds[..., None] < 0, prompts.not_a_point_embed.weight, placed)
-        has_prior = prior.abs().amax((1, 2))[:, None, None, None] > 0
-        dense = torch.where(
-            has_prior, prompts.mask_embed(prior[:, None]), prompts.no_mask_embed.weight[..., None, None]
-        )
         answers = torch.cat([decoder.obj_score_token.weight, decoder.iou_token.weight, decoder.mask_tokens.weight])
         tokens = torch.cat([answers.expand(sparse.shape[0], -1, -1), sparse], 1)[:, None]
-        image, positions = coarse.permute(0, 3, 1, 2) + dense, self.positions(grid).permute(0, 3, 1, 2)
+        image, positions = (
+            x.permute(0, 3, 1, 2) for x in (coarse + prompts.no_mask_embed.weight, self.positions(grid))
+        )
         tokens, cells = decoder.transformer(tokens, image, positions, None)
 
         x = decoder.upscale_conv1(cells.reshape(coarse.shape).permute(0, 3, 1, 2)) + middle.permute(0, 3, 1, 2)
         x = decoder.upscale_conv2(decoder.activation(decoder.upscale_layer_norm(x))) + fine.permute(0, 3, 1, 2)
         kernels = [mlp(tokens[:, 0, 2 + number]) for number, mlp in enumerate(decoder.output_hypernetworks_mlps)]
         masks = torch.stack(kernels, 1) @ decoder.activation(x).flatten(2)
-        return masks.reshape(x.shape[0], -1, *x.shape[2:]), decoder.iou_prediction_head(tokens[:, 0, 1])
+        quality, presence = decoder.iou_prediction_head(tokens[:, 0, 1]), decoder.pred_obj_score_head(tokens[:, 0, 0])
+        return masks.reshape(x.shape[0], -1, *x.shape[2:]), quality, presence[:, 0]
