@@ -57,8 +57,8 @@ class SamRecall(Network):
         """Returns the (B, h, w, 256) features as (B, M, 64) memory tokens condition them.
 
         `places` (B, h, w, 4) and `sources` (B, M, 4) give each cell's and each token's x and y in fractions of its
-        picture, then in cells from the object's centre. `anchored` (B, M) marks the tokens of a prompted frame;
-        the others are of the frame before.
+        picture, then in cells from the object's centre. `anchored` (B, M) marks the tokens of a
+        prompted frame; the others are of the frame before.
         """
         places = places.flatten(1, 2)
         x = (coarse - self.no_memory).flatten(1, 2) + 0.1 * _waves(places[..., :2], 256)
