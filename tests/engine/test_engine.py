@@ -11,6 +11,7 @@ from tests.support.toy import toy_clip, toy_engine, toy_models
 
 both_ways = pytest.mark.parametrize("run", [as_file, as_stream])
 RED = Request(expressions={0: "the red one"})
+POINTED = Request(prompts=(Prompt(2, points=((20, 15, True),)), Prompt(9, points=((80, 60, True),))))
 
 
 @both_ways
@@ -88,6 +89,25 @@ def test_pointing_at_a_tracked_object_keeps_its_id(run):
     assert results[-1].objects[0].prompts == (0,)
 
 
+@both_ways
+def test_a_prompted_object_is_found_again_after_hiding_but_not_for_ever(run):
+    there, gone = [scene(white=(50, 50))] * 10, [scene()]
+    images = there + gone * 30 + there + gone * 200 + there
+    seen = ids(run(toy_engine(), images, Request(prompts=(Prompt(0, box=(50, 50, 74, 74)),))))
+    assert [seen[index] for index in (5, 25, 48, 150, 259)] == [[1], [], [1], [], []]
+
+
+@pytest.mark.parametrize("profile", ["fast", "balanced"])
+def test_a_file_keeps_up_with_something_small_and_fast(profile):
+    images = [np.full((480, 854, 3), 60, np.uint8) for _ in range(25)]
+    corners = [(20 + 30 * step, 200 + round(6 * np.sin(step / 2))) for step in range(25)]
+    for image, (x, y) in zip(images, corners, strict=True):
+        image[y : y + 30, x : x + 30] = 0, 255, 0
+    results = as_file(toy_engine(), images, Request(profile))
+    for result, (x, y) in zip(results, corners, strict=True):
+        assert [item.box for item in result.objects] == [pytest.approx((x, y, x + 30, y + 30), abs=3)]
+
+
 def test_a_file_follows_its_target_before_the_first_detection_and_through_misses():
     models = toy_models()
     detect = models.segmenter.queries
@@ -99,8 +119,8 @@ def test_a_file_follows_its_target_before_the_first_detection_and_through_misses
     assert ids(as_file(Engine(models), images, RED)) == [[1]] * 50
 
 
-@settings(max_examples=12)
-@given(st.integers(0, 40), st.sampled_from([Request(), RED, Request(expressions={0: "white", 1: "blue"})]))
+@settings(max_examples=20)
+@given(st.integers(0, 40), st.sampled_from([Request(), RED, POINTED, Request(expressions={0: "white", 1: "blue"})]))
 def test_any_step_of_a_file_is_a_checkpoint(stop, request_):
     engine, log = toy_engine(), []
     images = [scene(red=(10 + step, 5), blue=(120 - step, 90), white=(60 + step, 50)) for step in range(20)]
@@ -110,6 +130,12 @@ def test_any_step_of_a_file_is_a_checkpoint(stop, request_):
     rest = list(file_steps(engine, images, request_, engine.restore(engine.save(done[-1].state)), kept))
     assert [f for step in done + rest for f in step.output.frames] == [f for step in steps for f in step.output.frames]
     assert kept == log
+
+
+def test_a_prompt_s_id_is_not_given_to_a_track_that_starts_soon_after():
+    images = [scene(white=(50, 50))] * 3 + [scene(white=(50, 50), red=(10 + step, 5)) for step in range(20)]
+    results = as_file(toy_engine(), images, Request(prompts=(Prompt(0, box=(50, 50, 74, 74)),)))
+    assert [(item.id, item.label) for item in results[-1].objects] == [(1, "object"), (2, "person")]
 
 
 def test_a_file_of_several_chapters_keeps_its_ids(monkeypatch):

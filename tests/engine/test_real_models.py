@@ -92,6 +92,16 @@ def test_a_thing_outside_the_eighty_classes(engine, request_):
         assert iou(mask_of(asked, result.size), truth["shuttle"]) > 0.7
 
 
+def test_a_pointed_object_comes_back_from_behind_a_wall(engine):
+    clip = [compose({"shuttle": (150 + 30 * step, 70, 220)}) for step in range(9)]
+    for image, _ in clip:
+        image[:, 262:390] = 90, 80, 70
+    request = Request(labels=frozenset({"giraffe"}), prompts=(Prompt(0, box=(148, 68, 246, 292)),))
+    results = as_stream(engine, [image for image, _ in clip], request, fps=5)
+    assert [ids(results)[step] for step in (0, 4, 8)] == [[1], [], [1]]
+    assert iou(mask_of(results[8].objects[0], results[8].size), clip[8][1]["shuttle"]) > 0.7
+
+
 def test_compiled_graphs_agree_with_the_models_as_written(engine):
     image, eager, compiled = passing(0)[0], Runtime("cpu", compile_graphs=False), engine.models
     segmenters = compiled.segmenter, DetrSegmenter(find(CONFIG.segmenter_model, ""), eager)

@@ -1,7 +1,7 @@
 """Which part of a keyframe SAM looks at for each object."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Container, Iterable, Mapping, Sequence
 
 import numpy as np
 
@@ -26,7 +26,7 @@ class Canvas:
     def __init__(
         self, outliner: Outliner, image: np.ndarray, profile: Profile, sightings: Sequence[Sighting], closer_looks: int
     ) -> None:
-        self.image, self.outliner, self._profile = image, outliner, profile
+        self.image, self.outliner, self.profile = image, outliner, profile
         self._views: dict[tuple[float, ...], View] = {}
         self._closer = self._plan(sightings, closer_looks)
 
@@ -35,15 +35,15 @@ class Canvas:
         for box in boxes:
             self._view(tuple(self._region(box, closely=False)))
 
-    def outlines(self, cues: Sequence[Cue], closely: Sequence[bool]) -> list[Outlines]:
-        """A cue in no planned view gets the whole frame. If `closely`, it gets its own unless one is nearly so."""
+    def outlines(self, cues: Mapping[int, Cue], closely: Container[int] = ()) -> dict[int, Outlines]:
+        """A cue in no planned view gets the whole frame. One in `closely` gets its own, unless one is nearly so."""
         groups = defaultdict(list)
-        for number, (cue, close) in enumerate(zip(cues, closely, strict=True)):
-            groups[tuple(self._region(cue.region, close))].append(number)
+        for number, cue in cues.items():
+            groups[tuple(self._region(cue.region, number in closely))].append(number)
         answers: dict[int, Outlines] = {}
         for region, numbers in groups.items():
             answers.update(zip(numbers, self._view(region)([cues[number] for number in numbers]), strict=True))
-        return [answers[number] for number in range(len(cues))]
+        return {number: answers[number] for number in cues}
 
     def _region(self, box: np.ndarray | None, closely: bool) -> np.ndarray:
         if box is None:
@@ -56,7 +56,7 @@ class Canvas:
         if region not in self._views:
             box = np.array(region)
             height, width = (box[2:] - box[:2])[::-1] * self.image.shape[:2]
-            tiles = self._profile.frame_tiles if areas(box) > 0.7 else self._profile.closer_tiles
+            tiles = self.profile.frame_tiles if areas(box) > 0.7 else self.profile.closer_tiles
             self._views[region] = self.outliner.view(self.image, box, _size(width / height, tiles))
         return self._views[region]
 

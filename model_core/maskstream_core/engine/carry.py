@@ -39,8 +39,11 @@ def expected(shown: Shown, guess: Patch | None, keyframe: Keyframe) -> np.ndarra
     assert shown.trail is not None and keyframe.camera is not None
     last = shown.trail.box
     went = outline.solid(guess) if guess else moved(last, keyframe.camera)
-    trusted = guess is not None and overlaps(last[None], went[None])[0, 0] > 0.3
-    return np.clip(grown(went, 0.08) if trusted else grown(hull(np.array([last, went])), 0.1), 0, 1)
+    if guess and overlaps(last[None], went[None])[0, 0] > 0.3:
+        return grown(went, 0.08).clip(0, 1)
+    # No detector will bring back a thing outside its classes, so the search for that widens quickly.
+    roaming = shown.patch is None and shown.role.label == UNKNOWN
+    return grown(hull(np.array([last, went])), 0.1, 0.05 * roaming).clip(0, 1)
 
 
 def carry(
@@ -49,20 +52,16 @@ def carry(
     """By id, those of `objects` that are at their `places`. One that runs off its window gets a second look."""
     found: dict[int, outline.Drawn] = {}
     for _ in range(2):
-        cues = [Cue(near=place, memories=objects[number].memories) for number, place in places.items()]
-        answers = canvas.outlines(cues, [objects[number].asked_for for number in places])
-        drawn = {
-            number: reading
-            for number, outlines in zip(places, answers, strict=True)
-            if (reading := outline.recalled(outlines, guesses.get(number)))
-        }
+        cues = {number: Cue(near=place, memories=objects[number].memories) for number, place in places.items()}
+        answers = canvas.outlines(cues, [number for number in places if objects[number].asked_for]).items()
+        drawn = {n: new for n, outlines in answers if (new := outline.recalled(outlines, guesses.get(n)))}
         found |= drawn
         places = {n: np.clip(grown(d.patch.bounds, 0.25), 0, 1) for n, d in drawn.items() if _cut_off(d)}
     return found
 
 
 def vanished(shown: Shown, place: np.ndarray) -> Shown:
-    """An object that was last seen at the frame's edge has left. Any other is sought again, a little more widely."""
+    """An object that was last seen at the frame's edge has left. Any other is sought again, from `place` on."""
     assert shown.trail is not None
     if shown.patch and (np.abs(shown.trail.box - WHOLE) < 0.01)[::2].any():
         return replace(shown, patch=None, trail=replace(shown.trail, seen=-np.inf))

@@ -5,14 +5,13 @@ from collections.abc import Callable, Mapping, Sequence
 import numpy as np
 from msgspec.structs import replace
 
-from maskstream_core.engine import carry, outline
+from maskstream_core.engine import carry
+from maskstream_core.engine.boxed import boxed
 from maskstream_core.engine.canvas import Canvas
 from maskstream_core.engine.motion import Drift, flowed
-from maskstream_core.engine.outline import Drawn
 from maskstream_core.engine.state import Keyframe, Role, Shown, Sighting, masks_of
 from maskstream_core.engine.trails import remembered
 from maskstream_core.geometry import overlaps
-from maskstream_core.interfaces import Cue
 from maskstream_core.patches import Patch
 
 
@@ -33,7 +32,7 @@ def draw(
             sighted[number] = replace(stand_in, serial=missed.pop(number).serial)
 
     objects = {number: replace(shown, patch=None) for number, shown in earlier.items()}
-    drawn = _outline(canvas, {n: s for n, s in sighted.items() if not s.patch}, earlier)
+    drawn = boxed(canvas, {n: s for n, s in sighted.items() if not s.patch}, earlier)
     for number, sighting in sighted.items():
         if patch := drawn[number].patch if number in drawn else sighting.patch:
             company = frozenset(s.serial for s in keyframe.detections if s.id and s.box is not sighting.box)
@@ -63,18 +62,6 @@ def _stand_in(shown: Shown, guess: Patch, sightings: Sequence[Sighting], roles: 
 def _lying_on(patch: Patch, sightings: Sequence[Sighting], least: float) -> Sighting | None:
     overlap = overlaps(np.array([sighting.box for sighting in sightings]).reshape(-1, 4), patch.bounds[None])[:, 0]
     return sightings[int(overlap.argmax())] if sightings and overlap.max() > least else None
-
-
-def _outline(canvas: Canvas, sighted: Mapping[int, Sighting], earlier: Mapping[int, Shown]) -> dict[int, Drawn]:
-    """Both mappings are by id. A caller may have pointed at other than a box holds, so memory comes first there."""
-    guesses = {n: patch.fitted(sighted[n].box) for n, patch in masks_of(earlier.values()).items() if n in sighted}
-    places = {
-        n: sighting.box for n, sighting in sighted.items() if n in earlier and earlier[n].prompts and earlier[n].trail
-    }
-    drawn = carry.carry(canvas, earlier, places, guesses)
-    boxes = {number: sighting.box for number, sighting in sighted.items() if number not in drawn}
-    answers = zip(boxes, canvas.outlines([Cue(box) for box in boxes.values()], [False] * len(boxes)), strict=True)
-    return drawn | {n: new for n, outlines in answers if (new := outline.detected(outlines, boxes[n], guesses.get(n)))}
 
 
 def _without_doubles(objects: Mapping[int, Shown], time: float) -> dict[int, Shown]:

@@ -20,7 +20,7 @@ class Drawn:
     quality: float
     outlines: Outlines
     recalled: bool = False
-    """Whether memory drew it, and not a box or a point."""
+    """Whether memory had a part in it."""
 
 
 def detected(outlines: Outlines, box: np.ndarray, guess: Patch | None = None) -> Drawn | None:
@@ -36,6 +36,13 @@ def recalled(outlines: Outlines, guess: Patch | None) -> Drawn | None:
     if outlines.presence <= 0 or outlines.quality.max() < 0.2:
         return None
     return _best(outlines, outlines.quality + 0.3 * _agreements(outlines, guess), recalled=True)
+
+
+def blended(plain: Drawn, steadied: Drawn) -> Drawn:
+    """The mean of two answers from one window, the second made with memory."""
+    box, size = plain.outlines.box, plain.outlines.logits.shape[1:]
+    patch = Patch.of((plain.patch.over(box, size) + steadied.patch.over(box, size)) / 2, box)
+    return Drawn(patch, (plain.quality + steadied.quality) / 2, plain.outlines, recalled=True) if patch else plain
 
 
 def pointed(outlines: Outlines, cue: Cue) -> Drawn | None:

@@ -23,6 +23,8 @@ class Profile:
     """How many of a frame's most prominent objects get a closer look when they are selected."""
     closer_looks_unselected: int
     """The same when everything is returned, and so each look is certain to be paid for."""
+    steadiness: float
+    """A selected object's mask that overlaps its last one by less than this is drawn again, with memory."""
     fill_pixels: int
     """The size, at most, of the flow that carries one mask between a file's keyframes."""
     portraits: int
@@ -32,7 +34,7 @@ class Profile:
 
 
 PROFILES: dict[ProfileName, Profile] = {
-    "fast": Profile(0.5, 0.4, 150_000, 4, 4, 2, 0, 9_000, 1, 3),
-    "balanced": Profile(0.25, 0.15, 230_000, 6, 4, 3, 0, 14_000, 2, 6),
-    "accurate": Profile(0.08, 0.06, 400_000, 8, 6, 4, 1, 30_000, 4, 16),
+    "fast": Profile(0.5, 0.4, 230_000, 4, 4, 2, 0, 0.4, 9_000, 1, 3),
+    "balanced": Profile(0.25, 0.15, 230_000, 6, 4, 3, 0, 0.7, 14_000, 2, 6),
+    "accurate": Profile(0.08, 0.06, 400_000, 8, 6, 4, 1, 0.85, 30_000, 4, 16),
 }

@@ -32,7 +32,7 @@ def _mask(canvas: Canvas, prompt: Prompt, size: tuple[int, int]) -> outline.Draw
     height, width = size
     box = None if prompt.box is None else np.clip(np.array(prompt.box) / [width, height, width, height], 0, 1)
     cue = Cue(box, tuple((min(x / width, 1), min(y / height, 1), inside) for x, y, inside in prompt.points))
-    return outline.pointed(canvas.outlines([cue], [True])[0], cue)
+    return outline.pointed(canvas.outlines({0: cue}, closely=[0])[0], cue)
 
 
 def _show(state: State, canvas: Canvas, number: int, drawn: outline.Drawn, keyframe: Keyframe) -> State:

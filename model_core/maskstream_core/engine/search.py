@@ -31,11 +31,11 @@ def candidates(models: Models, image: np.ndarray, keyframe: Keyframe, profile: P
     them, so all sentences share them."""
     canvas = Canvas(models.outliner, image, profile, [], 0)
     boxes = [*(sighting.box for sighting in keyframe.sightings if not sighting.id), *keyframe.doubts]
-    drawn = canvas.outlines([Cue(box) for box in boxes], [False] * len(boxes))
+    drawn = canvas.outlines(dict(enumerate(map(Cue, boxes)))).values()
     # That the detector had a doubt at all says more than any of SAM's scores.
     proposals: list[tuple[float, Patch | None]] = [(1.3, d.patch) for d in map(outline.detected, drawn, boxes) if d]
     yield
-    for outlines in canvas.outlines([Cue(points=((x, y, True),)) for x, y in _GRID], [False] * len(_GRID)):
+    for outlines in canvas.outlines({n: Cue(points=((x, y, True),)) for n, (x, y) in enumerate(_GRID)}).values():
         proposals += _readings(outlines)
     yield
 

@@ -19,9 +19,9 @@ def remembered(canvas: Canvas, objects: Mapping[int, Shown], drawn: Mapping[int,
     """`objects`, by id, with their trails brought up to this keyframe. `drawn` lacks the masks that came ready-made."""
     masks = masks_of(objects.values())
     due = [n for n in masks if (n in drawn and drawn[n].recalled) or _stale(objects[n].trail, time)]
-    ready_made = [number for number in due if number not in drawn]
-    views = canvas.outlines([Cue(masks[n].bounds) for n in ready_made], [objects[n].asked_for for n in ready_made])
-    outlines = {n: reading.outlines for n, reading in drawn.items()} | dict(zip(ready_made, views, strict=True))
+    ready_made = {number: Cue(masks[number].bounds) for number in due if number not in drawn}
+    outlines = canvas.outlines(ready_made, [number for number in ready_made if objects[number].asked_for])
+    outlines |= {number: reading.outlines for number, reading in drawn.items()}
     memories = dict(zip(due, canvas.outliner.remember([(outlines[n], masks[n]) for n in due]), strict=True))
 
     result = dict(objects)
