@@ -23,6 +23,9 @@ def from_chart(objects, workload):
     for variable in container["env"]:
         if "value" in variable:
             env[variable["name"]] = expand(variable["value"])
+        elif field := variable["valueFrom"].get("resourceFieldRef"):
+            kind, resource = field["resource"].split(".")
+            env[variable["name"]] = container["resources"][kind][resource]
         else:
             wanted = variable["valueFrom"]["secretKeyRef"]
             secret = objects[f"Secret/{wanted['name'].removeprefix('maskstream-')}"]

@@ -42,6 +42,10 @@ spec:
           args: [worker, --host, 0.0.0.0, --metrics-port, "9100"]
           env:
             {{- include "maskstream.env" . | nindent 12 }}
+            # The networks would otherwise take a thread for each of the node's cores.
+            - name: OMP_NUM_THREADS
+              valueFrom:
+                resourceFieldRef: {resource: requests.cpu}
           ports:
             - {name: http, containerPort: 9100}
           startupProbe:
