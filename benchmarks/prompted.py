@@ -2,7 +2,8 @@
 
     python -m benchmarks.prompted DATA/referring [--only NAME ...] [--frames 24] [--no-peer]
 
-The predictor takes seconds a frame on a CPU, so its masks and times are kept in `--cache`.
+The predictor takes seconds a frame on a CPU, so its masks are kept in `--cache`. It is timed in every run on one
+object, and that time counts for every frame, though each further object costs it nearly as much again.
 """
 
 import argparse
@@ -25,6 +26,9 @@ from maskstream_core.evaluation.referring import compare, referring_scores
 from maskstream_core.loading import load_engine
 from maskstream_core.types import Prompt, Request
 
+MEMORIES = 7
+"""How many frames the predictor attends to."""
+
 
 def ours(engine, frames, boxes, profile):
     """Returns (frames, objects, height, width) masks, and the seconds that they took."""
@@ -39,23 +43,28 @@ def ours(engine, frames, boxes, profile):
 
 
 @torch.inference_mode()
-def peer(frames, boxes, path):
+def peer(frames, boxes):
+    """Yields each frame's (objects, height, width) masks."""
+    folder = find(ModelConfig.mask_model, "mask_model").folder
+    model, processor = Sam2VideoModel.from_pretrained(folder), Sam2VideoProcessor.from_pretrained(folder)
+    session = processor.init_video_session([frame.image for frame in frames])
+    processor.add_inputs_to_inference_session(session, 0, list(range(len(boxes))), input_boxes=[[*map(list, boxes)]])
+    for output in model.propagate_in_video_iterator(session, start_frame_idx=0):
+        yield processor.post_process_masks([output.pred_masks], [frames[0].size])[0][:, 0].numpy()
+
+
+def peer_masks(frames, boxes, path):
     if not path.exists():
-        folder = find(ModelConfig.mask_model, "mask_model").folder
-        model, processor = Sam2VideoModel.from_pretrained(folder), Sam2VideoProcessor.from_pretrained(folder)
-        began = time.perf_counter()
-        session = processor.init_video_session([frame.image for frame in frames])
-        processor.add_inputs_to_inference_session(
-            session, 0, list(range(len(boxes))), input_boxes=[[*map(list, boxes)]]
-        )
-        outputs = model.propagate_in_video_iterator(session, start_frame_idx=0)
-        masks = [
-            processor.post_process_masks([output.pred_masks], [frames[0].size])[0][:, 0].numpy() for output in outputs
-        ]
         path.parent.mkdir(parents=True, exist_ok=True)
-        np.savez_compressed(path, seconds=time.perf_counter() - began, masks=masks)
+        np.savez_compressed(path, masks=list(peer(frames, boxes)))
     with np.load(path) as saved:
-        return saved["masks"], float(saved["seconds"])
+        return saved["masks"]
+
+
+def peer_seconds(frames, box):
+    """A frame of one object: the fastest of three, once the memory is full."""
+    moments = [time.perf_counter() for _ in peer(frames[: MEMORIES + 3], [box])]
+    return np.diff(moments)[-3:].min()
 
 
 def main():
@@ -63,11 +72,11 @@ def main():
     parser.add_argument("folder", type=Path)
     parser.add_argument("--only", nargs="+")
     parser.add_argument("--frames", type=int, default=24)
-    parser.add_argument("--profiles", nargs="+", choices=PROFILES, default=["balanced"])
+    parser.add_argument("--profiles", nargs="+", choices=PROFILES, default=["balanced", "accurate"])
     parser.add_argument("--no-peer", action="store_true")
     parser.add_argument("--cache", type=Path, default=Path("runs/video-predictor"))
     options = parser.parse_args()
-    engine, compared, seconds = load_engine(ModelConfig()), {}, {}
+    engine, compared, seconds, pace = load_engine(ModelConfig()), {}, {}, None
     for video in read_referring(options.folder):
         if options.only and video.name not in options.only:
             continue
@@ -78,7 +87,9 @@ def main():
         boxes = [(x, y, x + width, y + height) for x, y, width, height in bounds]
         answers = {profile: ours(engine, frames, boxes, profile) for profile in options.profiles}
         if not options.no_peer:
-            answers["video predictor"] = peer(frames, boxes, options.cache / f"{video.name}-{len(frames)}.npz")
+            pace = pace or peer_seconds(frames, boxes[0])
+            masks = peer_masks(frames, boxes, options.cache / f"{video.name}-{len(frames)}.npz")
+            answers["video predictor"] = masks, pace * len(frames)
         for name, (masks, took) in answers.items():
             rows = [
                 [compare(m[n], truth[key]) for m, truth in zip(masks, truths, strict=True)]
