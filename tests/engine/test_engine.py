@@ -45,6 +45,17 @@ def test_a_still_picture_needs_few_keyframes():
     assert events.count("keyframe") == 2
 
 
+def test_something_that_sways_needs_fewer_keyframes_than_something_that_walks():
+    def keyframes(reach):
+        engine, events = toy_engine(), []
+        engine.observer = lambda name, value: events.append(name)
+        images = [scene(red=(60 + round(reach * np.sin(step / 8)), 20)) for step in range(100)]
+        assert ids(as_file(engine, images, Request())) == [[1]] * 100
+        return events.count("keyframe")
+
+    assert keyframes(1) < 0.6 * keyframes(30)
+
+
 @both_ways
 def test_labels_narrow_the_classes(run):
     results = run(toy_engine(), toy_clip(3)[0], Request(labels=frozenset({"dog"})))

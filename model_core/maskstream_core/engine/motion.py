@@ -76,6 +76,13 @@ class Drift(msgspec.Struct, frozen=True):
         """How unlike each pixel is to the one that it is said to come from, in grey levels."""
         return _difference(_sample(self.key, self.pixels), self.picture)
 
+    def stir(self) -> float:
+        """How much has happened: 0 for a camera's noise, a fraction for someone who sways, 1 or more for a step."""
+        if not _changed(self.key, self.picture):
+            return 0.0
+        shifts = np.abs(self.pixels - _grid(*self.key.shape[:2]))[_difference(self.key, self.picture) > 12]
+        return max(float(self.mismatch().max()) / 120, float(shifts.max(initial=0)) / 3)
+
     def movement(self) -> Movement:
         size = np.array(self.key.shape[1::-1])
         here = _grid(*self.key.shape[:2])
@@ -149,12 +156,12 @@ class Watch(msgspec.Struct, frozen=True):
         return cls(Drift.at(picture), picture, frame.time)
 
     def due(self, time: float, interval: float) -> bool:
-        """Whether the frame at `time` should be a keyframe. A still picture needs few, and wild movement more."""
+        """Whether the frame at `time` should be a keyframe. A calm picture needs few, and wild movement more."""
         elapsed = time - self.keyframe_time + 1e-3
         if self.drift is None or self.frames >= LONGEST_RUN or elapsed >= _STILL_SECONDS:
             return True
         if elapsed >= interval:
-            return _changed(self.drift.key, self.picture)
+            return self.drift.stir() * elapsed >= interval
         return elapsed >= 0.6 * interval and float((self.drift.mismatch() > 25).mean()) > 0.2
 
 
