@@ -11,6 +11,7 @@ import copy
 import json
 from dataclasses import dataclass, replace
 from functools import partial
+from math import ceil
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -45,6 +46,7 @@ class Case:
     tracks: Tracks
     agreement: Agreement
     words: torch.Tensor
+    several: float
     truth: list
     """For each keyframe, labelled boxes and their answers: 1 if meant, 0 if not, NaN if they count neither way."""
     least_overlap: float = 0.5
@@ -67,14 +69,14 @@ def simulated_cases(count, text_width):
         tags = tags_of(writer.sentence())
         tracks, agreement, targets = simulate([cues_of(tags)], random)
         truth = [(boxes[seen], targets[seen, 0]) for boxes, seen in zip(tracks.boxes, tracks.scores > 0, strict=True)]
-        yield Case(
-            tracks, agreement, word_features(torch.zeros(len(tags), text_width), torch.tensor(tags)), truth, 0.99
-        )
+        words = word_features(torch.zeros(len(tags), text_width), torch.tensor(tags))
+        yield Case(tracks, agreement, words, "several" in cues_of(tags), truth, 0.99)
 
 
 def real_case(matcher, tracks, sentence, truth, least_overlap):
     question = matcher.question(sentence)
-    return Case(tracks, matcher.agreement(tracks, question), question.reading.features, truth, least_overlap)
+    reading, agreement = question.reading, matcher.agreement(tracks, question)
+    return Case(tracks, agreement, reading.features, reading.cues["several"], truth, least_overlap)
 
 
 def mask_cases(folder, tracks_of, matcher):
@@ -103,12 +105,13 @@ def motion_cases(folder, tracks_of, matcher):
 def by_appearance(case):
     """The track that SigLIP finds most like the whole sentence, with a prior for large, lasting ones."""
     prominence = (case.tracks.scores * areas(case.tracks.boxes)).sum(0)
-    merit = case.agreement.sentence + 0.01 * np.log(prominence / prominence.max() + 1e-3)
-    return (merit == merit.max()) & (case.agreement.sentence > 0.04)
+    merit = case.agreement.sentence + 0.5 * np.log(prominence / prominence.max() + 1e-3)
+    return (merit == merit.max()) & (case.agreement.sentence > 2.5)
 
 
 def by_model(model, case):
-    return judge_file(model, Tokens(Motion(case.tracks), case.agreement, live=False), case.words) > 0.5
+    tokens = Tokens(Motion(case.tracks), case.agreement, live=False)
+    return judge_file(model, tokens, case.words, case.several) > 0.5
 
 
 def trained(model, *stages):
@@ -136,9 +139,9 @@ def variants(shipped, recipe, draw, total):
     joint = copy.deepcopy(staged)
     steps = dict(zip(PARTS, (4 * total // 6, total // 6, total // 6), strict=True))
     schedules = {part: getattr(recipe, part).model_copy(update={"steps": steps[part]}) for part in PARTS}
-    yield "short training, staged", trained(staged, *recipe.model_copy(update=schedules).stages(staged, draw))
+    yield f"{total} steps, staged", trained(staged, *recipe.model_copy(update=schedules).stages(staged, draw))
     schedule = recipe.base.model_copy(update={"steps": sum(steps.values())})
-    yield "short training, joint", trained(joint, Stage("joint", Choosing(joint, "enhancer"), joint, draw, schedule))
+    yield f"{total} steps, joint", trained(joint, Stage("joint", Choosing(joint, "enhancer"), joint, draw, schedule))
 
 
 def report(name, choose, sets):
@@ -156,10 +159,12 @@ def ablate(data, tracks_of, selector, scene_count, steps):
     report("appearance alone", by_appearance, sets)
 
     writer = Writer(recipe.seed)
-    scenes = Scenes(
-        [tags_of(writer.sentence()) for _ in range(recipe.sentences)], text_width, recipe.scenes, recipe.seed
-    )
-    for name, model in variants(selector.model, recipe, with_drills(scenes, recipe.eventful_scenes), steps):
+    sentences = [tags_of(writer.sentence()) for _ in range(recipe.sentences)]
+    # Fewer steps get fewer scenes, so that each is seen as often as in the recipe.
+    share = min(steps / sum(getattr(recipe, part).steps for part in PARTS), 1)
+    scenes = Scenes(sentences, text_width, ceil(share * recipe.scenes), recipe.seed)
+    draw = with_drills(scenes, ceil(share * recipe.eventful_scenes))
+    for name, model in variants(selector.model, recipe, draw, steps):
         report(name, partial(by_model, model), sets)
 
 
@@ -167,8 +172,8 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("data", type=Path)
     parser.add_argument("--cache", type=Path, default=Path("runs/tracks"), help="where the clips' tracks are kept")
-    parser.add_argument("--scenes", type=int, default=800, help="how many simulated scenes are scored")
-    parser.add_argument("--steps", type=int, default=480, help="of training, for staged against joint")
+    parser.add_argument("--scenes", type=int, default=400, help="how many simulated scenes are scored")
+    parser.add_argument("--steps", type=int, default=600, help="of training, for staged against joint")
     arguments = parser.parse_args()
     arguments.cache.mkdir(parents=True, exist_ok=True)
     engine = load_engine(ModelConfig())

@@ -14,9 +14,9 @@ COLOURS = ("red", "blue")
 
 
 class WordAppearance:
-    """Its cosines are like SigLIP's: 0.09 for the right noun, 0.01 for a wrong one, 0.02 either way for colour."""
+    """Its cosines are like SigLIP's: 0.09 for the right noun, 0.01 for a wrong one, 0.02 either way for a detail."""
 
-    width = 1 + len(KINDS) + len(COLOURS)
+    width = 1 + len(KINDS) + len(COLOURS) + 1
 
     def meanings(self, texts):
         return np.array([self._meaning(set(text.split())) for text in texts], np.float32)
@@ -26,7 +26,8 @@ class WordAppearance:
         common = 0.07 if words & {"statue", "shadow", "doll"} else 0.01
         kinds = [0.08 * bool(words & names) for names in KINDS.values()]
         colours = [0.02 * ((colour in words) - bool(words & set(COLOURS) - {colour})) for colour in COLOURS]
-        return [common, *kinds, *colours]
+        # Like SigLIP, it takes "without a hat" for "a hat".
+        return [common, *kinds, *colours, 0.02 * ("hat" in words)]
 
 
 @dataclass
@@ -37,6 +38,11 @@ class Actor:
     size: tuple = (0.07, 0.3)
     colour: str = ""
     label: str = ""
+    hat: bool = False
+
+    def look(self):
+        kinds, colours = (self.kind == kind for kind in KINDS), (self.colour == colour for colour in COLOURS)
+        return [1, *kinds, *colours, 1 if self.hat else -1]
 
 
 def staged(*actors, seconds=4.0, pan=0.0):
@@ -51,14 +57,38 @@ def staged(*actors, seconds=4.0, pan=0.0):
         boxes[seen, column] = np.hstack([centre - np.divide(actor.size, 2), centre + np.divide(actor.size, 2)]).clip(
             0, 1
         )
-    looks = [[1, *(actor.kind == kind for kind in KINDS), *(actor.colour == c for c in COLOURS)] for actor in actors]
     return Tracks(
         ids=np.arange(1, len(actors) + 1),
         labels=tuple(actor.label or actor.kind for actor in actors),
-        looks=np.array(looks, np.float32).reshape(len(actors), WordAppearance.width),
+        looks=np.array([actor.look() for actor in actors], np.float32).reshape(len(actors), WordAppearance.width),
         times=times,
         camera=np.tile(np.array([[1, 0, pan / 4], [0, 1, 0]], np.float32), (len(times), 1, 1)),
         scores=scores,
         boxes=boxes,
         aspect=16 / 9,
     )
+
+
+def in_turn(event, seed):
+    """Two or three of a kind that stop, start, enter or leave in the order of their ids, and one that only passes."""
+    random = np.random.default_rng(seed)
+    count, seconds = random.integers(2, 4), random.uniform(5, 6)
+    kind, size = [("car", (0.14, 0.14)), ("person", (0.07, 0.25)), ("dog", (0.12, 0.14))][seed % 3]
+    paths = []
+    for moment in np.linspace(1.3, seconds - 1.5, count) + random.uniform(-0.2, 0.2, count):
+        speed, x = random.uniform(0.11, 0.15), random.uniform(0.12, 0.2)
+        before, after = speed * moment, speed * (seconds - moment)
+        courses = {
+            "stop": [(0, x), (moment, x + before), (seconds, x + before)],
+            "start moving": [(0, x), (moment, x), (seconds, x + after)],
+            "enter": [(moment, 0), (seconds, after)],
+            "leave": [(0, 1 - before), (moment, 1)],
+        }
+        paths.append(courses[event])
+    paths.append([(0, 0.15), (seconds, 0.8)])
+    lanes, mirrored = random.permutation(np.linspace(0.25, 0.8, count + 1)), random.random(count + 1) < 0.5
+    actors = [
+        Actor(kind, [(time, 1 - x if mirror else x, y) for time, x in path], size)
+        for path, y, mirror in zip(paths, lanes, mirrored, strict=True)
+    ]
+    return staged(*actors, seconds=seconds)

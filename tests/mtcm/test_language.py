@@ -22,6 +22,42 @@ def test_the_parts_of_a_sentence(read):
     assert read("the girl and the dog").subjects == ("girl", "dog")
 
 
+@pytest.mark.parametrize(
+    ("sentence", "phrase"),
+    [
+        ("a man driving a car in a white helmet", "man in a white helmet"),
+        ("a tall man on the right in a black jacket", "man in a black jacket"),
+        ("the woman with glasses walking behind the man", "woman with glasses"),
+        ("the dog beside the man in a red shirt", "dog"),
+        ("a statue of a horse", "statue of a horse"),
+    ],
+)
+def test_details_go_to_their_owner(read, sentence, phrase):
+    assert read(sentence).phrase == phrase
+
+
+@pytest.mark.parametrize(
+    ("sentence", "affirmed", "lacked"),
+    [
+        ("a man in a green shirt on a bench without a hat", "a man in a green shirt on a bench", "hat"),
+        ("the hiker with no backpack", "the hiker", "backpack"),
+        ("a woman not wearing glasses on the left", "a woman on the left", "glasses"),
+        ("the player who isn't in red", "the player", "red"),
+        ("the boy who is not riding a bicycle", "the boy", "bicycle"),
+    ],
+)
+def test_what_the_subject_lacks_is_kept_from_siglip(read, sentence, affirmed, lacked):
+    reading = read(sentence)
+    assert reading.sentence == affirmed
+    assert reading.lacked.endswith(lacked)
+    assert lacked not in reading.phrase
+
+
+def test_what_is_said_of_the_other_thing_is_no_cue(read):
+    cues = read("a duck in the center next to the largest swan").cues
+    assert cues["centre"] > 0.5 > cues["large"]
+
+
 def test_the_subject_of_natural_sentences(read):
     lines = Path(__file__).with_name("natural_sentences.txt").read_text().splitlines()[1:]
     rows = [[field.split() for field in line.split("|")] for line in lines]

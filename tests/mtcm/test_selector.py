@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from maskstream_core.mtcm.selector import MtcmSelector, only
 from maskstream_core.mtcm.tokens import STEPS
-from tests.mtcm.stage import Actor, staged
+from tests.mtcm.stage import Actor, in_turn, staged
 
 STREET = staged(
     Actor("person", [(0, 0.75, 0.45), (4, 0.25, 0.45)], colour="red"),
@@ -73,8 +73,9 @@ def test_stopping(selector):
         seconds=5,
     )
     assert chosen(selector, tracks, "the cars that stop") == {1, 2}
-    # The shipped weights select the later one too, with less confidence: a limit that the docs name.
-    assert selector.choose(tracks, "the first car to stop").argmax() == 1
+    assert chosen(selector, tracks, "the first car to stop") == {2}
+    assert chosen(selector, tracks, "the last car to stop") == {1}
+    assert chosen(selector, tracks, "the car that stops first") == {2}
 
 
 def test_the_order_of_entering_and_leaving(selector):
@@ -85,7 +86,51 @@ def test_the_order_of_entering_and_leaving(selector):
         Actor("car", [(2.5, 1, 0.5), (4, 0.7, 0.5)], CAR),
     )
     sentences = "the first car to leave", "the last car to leave", "the first car to enter", "the last car to appear"
-    assert [selector.choose(tracks, sentence).argmax() for sentence in sentences] == [0, 1, 2, 3]
+    assert [chosen(selector, tracks, sentence) for sentence in sentences] == [{1}, {2}, {3}, {4}]
+
+
+@pytest.mark.parametrize("seed", range(6))
+@pytest.mark.parametrize("event", ["stop", "start moving", "enter", "leave"])
+def test_the_first_and_the_last_are_selected_alone(selector, event, seed, request):
+    if (event, seed) == ("enter", 0):
+        request.applymarker(pytest.mark.xfail(reason="The second of three to enter is selected beside the last."))
+    tracks = in_turn(event, seed)
+    assert chosen(selector, tracks, f"the first {tracks.labels[0]} to {event}") == {1}
+    assert chosen(selector, tracks, f"the last {tracks.labels[0]} to {event}") == {len(tracks.ids) - 1}
+
+
+@pytest.mark.parametrize(
+    ("sentence", "ids"),
+    [
+        ("the man in a hat", {1}),
+        ("the man without a hat", {2}),
+        ("a man with no hat", {2}),
+        ("the man who is not wearing a hat", {2}),
+        ("the man who isn't in red", {2}),
+        ("the man who isn't in blue", {1}),
+    ],
+)
+def test_what_the_subject_lacks_counts_against_a_track(selector, sentence, ids):
+    tracks = staged(
+        Actor("person", [(0, 0.3, 0.5), (4, 0.4, 0.5)], (0.14, 0.55), colour="red", hat=True),
+        Actor("person", [(0, 0.6, 0.5), (4, 0.7, 0.5)], (0.13, 0.5), colour="blue"),
+    )
+    assert chosen(selector, tracks, sentence) == ids
+
+
+def test_place_decides_among_look_alikes_outside_the_classes(selector):
+    places = {"horse": 0.15, "cow": 0.5, "dog": 0.85}
+    herd = staged(*(Actor("camel", [(0, x, 0.5), (4, x, 0.55)], (0.2, 0.3), label=own) for own, x in places.items()))
+    assert chosen(selector, herd, "a brown camel on the left") == {1}
+    assert chosen(selector, herd, "a brown camel in the center next to the largest camel") == {2}
+
+
+@pytest.mark.parametrize("label", ["camel", "kite"])
+def test_doubt_among_look_alikes_does_not_select_nothing(selector, label):
+    places = np.linspace(0.15, 0.85, 5)
+    herd = staged(*(Actor("camel", [(0, x, 0.5), (4, x, 0.55)], (0.13, 0.3), label=label) for x in places))
+    assert chosen(selector, herd, "a brown and white colored camel")
+    assert not chosen(selector, herd, "a brown and white colored dog")
 
 
 def test_the_cameras_movement_is_not_the_objects(selector):
@@ -98,11 +143,17 @@ def test_the_cameras_movement_is_not_the_objects(selector):
     assert chosen(selector, tracks, "the car moving to the right") == {2}
 
 
-@pytest.mark.parametrize("label", ["horse", "object"])
+@pytest.mark.parametrize("label", ["horse", "kite", "object"])
 def test_a_thing_outside_the_classes_is_chosen_by_its_looks(selector, label):
     tracks = staged(Actor("camel", [(0, 0.4, 0.5), (4, 0.6, 0.5)], (0.3, 0.5), label=label))
     assert chosen(selector, tracks, "a camel") == {1}
     assert chosen(selector, tracks, "a forklift") == set()
+
+
+def test_looks_overrule_a_wrong_class(selector):
+    tracks = staged(Actor("dog", [(0, 0.4, 0.5), (4, 0.6, 0.5)], (0.3, 0.4), label="sheep"))
+    assert chosen(selector, tracks, "a dog") == {1}
+    assert chosen(selector, tracks, "a horse") == set()
 
 
 def test_both_pieces_of_a_broken_track_are_chosen(selector):

@@ -98,7 +98,7 @@ def test_the_simulated_recipe_gives_the_same_weights_for_the_same_seed(tmp_path,
     monkeypatch.setattr(simulated, "Siglip", lambda *arguments: WordAppearance())
     monkeypatch.setattr(simulated, "vocabulary_words", lambda: ({"dog": ["puppy"]}, ["dog", "car", "statue"]))
     keys = ["sentences=60", "scenes=20", "eventful_scenes=10"]
-    keys += [f"{stage}.{key}" for stage in ("reader", "drills", *PARTS) for key in ("steps=2", "batch_size=8")]
+    keys += [f"{stage}.{key}" for stage in ("reader", *PARTS) for key in ("steps=2", "batch_size=8")]
     for folder in "ab":
         train(read_recipe("mtcm-simulated", keys), tmp_path, tmp_path / folder, decode, lambda step: None)
 

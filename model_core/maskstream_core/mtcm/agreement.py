@@ -17,8 +17,12 @@ from maskstream_core.weights import load_weights, save_weights
 VOCABULARY_FILE = "vocabulary.safetensors"
 
 _UNNAMED = "object"
-_RIVALS = 3
-"""How many of the common nouns that best fit a track are averaged."""
+_LEAST_SPREAD = 0.023
+"""That of a clear crop's cosines with the common nouns. A blurred one has less, and must not gain by it."""
+_LISTED = 0.95
+"""The likeness from which a noun is taken to be one of the vocabulary's names."""
+_HEAD_WORD = 0.9
+"""How far an unlisted "stunt bike" is taken for a "bike"."""
 
 
 def _captions(phrases: Sequence[str]) -> list[str]:
@@ -68,9 +72,9 @@ class Question:
 
     reading: Reading
     meanings: np.ndarray
-    """In the appearance model's space: the phrase, the sentence, each subject, and the landmark if there is one."""
+    """In the appearance model's space: the phrase, the sentence, the subject with what it lacks, and then the nouns."""
     names: np.ndarray
-    """In the text encoder's space: each subject, and the landmark if there is one."""
+    """In the text encoder's space, the nouns: each subject, and the landmark if there is one."""
     likeness: np.ndarray
     """Of each of those to each name in the vocabulary."""
 
@@ -84,16 +88,19 @@ class Matcher:
 
     def agreement(self, tracks: Tracks, question: Question) -> Agreement:
         count = len(question.reading.subjects)
-        cosines = question.meanings @ tracks.looks.T
-        rival = np.partition(tracks.looks @ self.vocabulary.meanings.T, -_RIVALS)[:, -_RIVALS:].mean(1)
+        # A blurred crop has a high cosine with every noun, so each track is its own yardstick.
+        common = self.vocabulary.meanings @ tracks.looks.T
+        fits = (question.meanings @ tracks.looks.T - common.mean(0)) / np.maximum(common.std(0), _LEAST_SPREAD)
+        (phrase, sentence, with_lacked), nouns = fits[:3], fits[3:]
         by_class = {label: self._likeness(question, label) for label in set(tracks.labels)}
         likeness = np.stack([by_class[label] for label in tracks.labels], 1)
         return Agreement(
-            subject=cosines[2 : 2 + count].max(0),
-            phrase=cosines[0],
-            sentence=cosines[1],
-            landmark=cosines[2 + count :].max(0, initial=-1) * (rival != 0),
-            rival=rival,
+            subject=nouns[:count].max(0),
+            phrase=phrase,
+            sentence=sentence,
+            landmark=nouns[count:].max(0, initial=0),
+            lacked=with_lacked - nouns[0],
+            looked=np.count_nonzero(tracks.looks, axis=1) > 0,
             subject_class=likeness[:count].max(0),
             landmark_class=likeness[count:].max(0, initial=0),
             unnamed=np.array(tracks.labels) == _UNNAMED,
@@ -106,10 +113,13 @@ class Matcher:
         if reading is None:
             return None
         nouns = [*reading.subjects, *filter(None, [reading.landmark])]
-        phrase, *captions = _captions([reading.phrase, *nouns])
+        with_lacked = f"{nouns[0]} with {reading.lacked}" if reading.lacked else nouns[0]
+        phrase, *captions = _captions([reading.phrase, with_lacked, *nouns])
         meanings = self.appearance.meanings([phrase, f"a photo of {reading.sentence}", *captions])
-        names = self.language.encoder.names(nouns).numpy()
-        return Question(reading, meanings, names, names @ self.vocabulary.names.T)
+        names, heads = self.language.encoder.names([*nouns, *(noun.split()[-1] for noun in nouns)]).chunk(2)
+        whole, by_head = (part.numpy() @ self.vocabulary.names.T for part in (names, heads))
+        likeness = np.where(whole.max(1, keepdims=True) < _LISTED, np.maximum(whole, _HEAD_WORD * by_head), whole)
+        return Question(reading, meanings, names.numpy(), likeness)
 
     def _likeness(self, question: Question, label: str) -> np.ndarray:
         """A class that the vocabulary lacks, as a user's own segmenter may have, is known by its label alone."""

@@ -1,7 +1,7 @@
 """From a sentence to all that MTCM needs of it: word features, and the nouns and phrases to compare tracks with."""
 
 from dataclasses import dataclass
-from itertools import groupby
+from itertools import compress, groupby
 from pathlib import Path
 
 import numpy as np
@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 
 from maskstream_core.checkpoints import fingerprint
-from maskstream_core.mtcm.reader import CUES, Reader, Role
+from maskstream_core.mtcm.reader import CUES, LACKS, Reader, Role
 from maskstream_core.mtcm.text import TextEncoder, split_words
 from maskstream_core.types import ModelUnavailableError
 from maskstream_core.weights import load_weights, save_weights
@@ -24,7 +24,11 @@ class Reading:
     subjects: tuple[str, ...]
     """One noun, or several for "the man and the dog"."""
     phrase: str
+    """The subject with the details that it has."""
     sentence: str
+    """All but what the subject lacks. SigLIP cannot read a negation: to it, "without a hat" asks for a hat."""
+    lacked: str
+    """What the subject is said not to have, or nothing."""
     landmark: str | None
     cues: dict[str, float]
 
@@ -66,20 +70,29 @@ class Language:
         roles = beliefs.argmax(1)
         roles[beliefs[:, Role.SUBJECT].argmax()] = Role.SUBJECT
         subjects = _spans(words, roles, beliefs, Role.SUBJECT)
+        denied = (tags[:, LACKS].numpy() > 0.5) & (roles != Role.SUBJECT)
         return Reading(
             features=word_features(encoded, tags),
             subjects=tuple(subjects if cues["both"] > 0.5 else subjects[:1]),
-            phrase=" ".join(
-                word for word, role in zip(words, roles, strict=True) if role in (Role.SUBJECT, Role.DETAIL)
-            ),
-            sentence=" ".join(words),
+            phrase=" ".join(compress(words, ~denied & np.isin(roles, [Role.SUBJECT, Role.DETAIL]))),
+            sentence=" ".join(compress(words, ~denied)),
+            lacked=" ".join(compress(words, denied & np.isin(roles, [Role.DETAIL, Role.LANDMARK]))),
             landmark=next(iter(_spans(words, roles, beliefs, Role.LANDMARK)), None),
             cues=cues,
         )
 
     def _tag(self, words: list[str]) -> tuple[Tensor, Tensor]:
         (encoded,) = self.encoder.words([words])
-        return encoded, self.reader.tags(encoded)
+        return encoded, _unnegated(self.reader.tags(encoded))
+
+
+def _unnegated(tags: Tensor) -> Tensor:
+    """Not to move is to be still, which MTCM has seen asked far more often."""
+    negation, moves, still = (len(Role) + CUES.index(cue) for cue in ("not", "moves", "still"))
+    if min(tags[:, negation].max().item(), tags[:, moves].max().item()) > 0.5:
+        tags[:, still] = tags[:, moves]
+        tags[:, [negation, moves]] = 0
+    return tags
 
 
 def _spans(words: list[str], roles: np.ndarray, beliefs: np.ndarray, role: Role) -> list[str]:

@@ -18,15 +18,19 @@ class Role(IntEnum):
 
 
 CUES = (
-    *("several", "narrow", "anything", "both", "not", "first", "last", "second"),
+    *("several", "narrow", "anything", "both", "not", "lacks", "first", "last", "second"),
     *("leftward", "rightward", "upward", "downward", "approaches", "recedes", "moves", "still", "active", "resting"),
     *("fast", "slow", "stops", "starts", "turns", "enters", "leaves", "stays", "alone", "together"),
     *("left", "right", "top", "bottom", "centre", "near", "far", "large", "small", "fastest", "slowest"),
     *("with", "beside", "above", "below", "left_of", "right_of", "follows", "precedes", "toward", "away", "except"),
 )
-"""What a word may speak of. MTCM learns what each of them asks of a track."""
+"""What a word may speak of. MTCM learns what each of them asks of a track.
+
+"lacks" marks every word of a clause that says what the subject has not, such as "without a helmet".
+"""
 
 TAGS = len(Role) + len(CUES)
+LACKS = len(Role) + CUES.index("lacks")
 
 
 class Reader(nn.Module):

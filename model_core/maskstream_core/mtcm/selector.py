@@ -17,8 +17,10 @@ from maskstream_core.mtcm.motion import Motion
 from maskstream_core.mtcm.tokens import LIVE_STEP_SECONDS, STEPS, Tokens
 from maskstream_core.weights import SHIPPED
 
-_PLAUSIBLE = 0.4
-"""If no track is this likely, the doubt is whether the subject is there at all, and weak fits do not add up."""
+_CAUTION = 0.4
+"""In a real crowd, a near-even chance at the end of a file is mostly wrong. This moves the bar from 0.5 to 0.61."""
+_CONTENDERS = 6
+"""How many tracks' chances may add up. A long file has hundreds of poor fits, which must not."""
 
 
 def load_matcher(appearance: Appearance, text_folder: Path, weights: Path) -> Matcher:
@@ -40,7 +42,7 @@ def only(tracks: Tracks, kept: np.ndarray) -> Tracks:
 
 
 @torch.inference_mode()
-def judge_file(model: MTCM, tokens: Tokens, features: Tensor) -> np.ndarray:
+def judge_file(model: MTCM, tokens: Tokens, features: Tensor, several: float) -> np.ndarray:
     """Each window is judged alone, and a track's answer is the mean over all the steps at which it is seen."""
     sums, steps = np.zeros((2, len(tokens.ends)))
     for window in tokens.windows():
@@ -48,7 +50,7 @@ def judge_file(model: MTCM, tokens: Tokens, features: Tensor) -> np.ndarray:
         logits = model(_batch(tokens.of(window)), _batch(present), _words(features))[0].numpy()
         sums[tracks] += (logits * present).sum(0)
         steps[tracks] += present.sum(0)
-    return _decide(expit(sums / steps))
+    return _decide(expit(sums / steps) ** (1 + _CAUTION * several), several)
 
 
 class MtcmSelector:
@@ -60,7 +62,7 @@ class MtcmSelector:
         if not seen.any() or (question := self.matcher.question(sentence)) is None:
             return confidences
         tokens = self._tokens(only(tracks, seen), question, live=False)
-        confidences[seen] = judge_file(self.model, tokens, question.reading.features)
+        confidences[seen] = judge_file(self.model, tokens, question.reading.features, question.reading.cues["several"])
         return confidences
 
     @torch.inference_mode()
@@ -83,7 +85,7 @@ class MtcmSelector:
         current[columns] = tokens.of(newest)[0]
         words = _words(question.reading.features)
         extended, logits = self.model.step(_batch(aligned), _batch(current), _batch(present), words)
-        confidences[in_view] = _decide(expit(logits[0].numpy()[columns]))
+        confidences[in_view] = _decide(expit(logits[0].numpy()[columns]), question.reading.cues["several"])
 
         if not memory or tracks.times[-1] - memory["time"][0] >= LIVE_STEP_SECONDS:
             kept = present[1:].any(0)
@@ -103,13 +105,12 @@ def _words(features: Tensor) -> Words:
     return Words(features[None], torch.ones(1, len(features), dtype=torch.bool))
 
 
-def _decide(probabilities: np.ndarray) -> np.ndarray:
+def _decide(probabilities: np.ndarray, several: float) -> np.ndarray:
     """Doubt over which track is meant must not turn into "none".
 
-    The likeliest track gets the belief that any of the leading few is meant, and those just behind it nearly as much.
+    Unless the sentence is about `several`, look-alikes share one chance among them. The likeliest then gets the
+    belief that any of them is meant.
     """
-    leading = np.sort(probabilities)[-3:]
-    if leading[-1] < _PLAUSIBLE:
-        return probabilities
-    any_is_meant = 1 - np.prod(1 - leading)
-    return np.maximum(probabilities, any_is_meant * (probabilities / leading[-1]) ** 3)
+    best, *others = np.sort(probabilities)[::-1][:_CONTENDERS]
+    any_is_meant = min(best + (1 - several) * sum(other for other in others if other > best / 3), 1)
+    return np.where(np.arange(len(probabilities)) == probabilities.argmax(), any_is_meant, probabilities)

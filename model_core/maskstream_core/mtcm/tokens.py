@@ -13,11 +13,15 @@ WINDOW_SECONDS = 6.0
 """The longest stretch of a file that one window covers."""
 LIVE_STEP_SECONDS = 0.4
 """The least time between the steps of a live window."""
-TOKEN_WIDTH = 135
+TOKEN_WIDTH = 142
 
 
 class Agreement(NamedTuple):
-    """How each of N tracks fits a sentence's words. The first five are SigLIP cosines, 0 for a track not looked at."""
+    """How each of N tracks fits a sentence's words.
+
+    The first five are SigLIP's, in standard deviations above the track's agreement with common nouns. The right name
+    for a clear crop gets 3 to 6, a wrong one seldom over 2.5, and a track not looked at gets 0.
+    """
 
     subject: np.ndarray
     """With the subject's noun: "boy"."""
@@ -26,8 +30,9 @@ class Agreement(NamedTuple):
     sentence: np.ndarray
     landmark: np.ndarray
     """With the noun of the other thing mentioned: "bicycle"."""
-    rival: np.ndarray
-    """With the common nouns that fit the track best, whatever the sentence. Cosines mean little without it."""
+    lacked: np.ndarray
+    """What the subject's noun gains by the thing that it is said to lack: above 0 for a boy who has a hat."""
+    looked: np.ndarray
     subject_class: np.ndarray
     """How like the subject's noun is to a name of the track's class, up to 1."""
     landmark_class: np.ndarray
@@ -46,7 +51,8 @@ class Tokens:
         self.motion, self.live, self.agreement = motion, live, agreement
         self.moment, self.history = motion.moment(), motion.history(live)
         self.ends = np.flatnonzero(motion.last == motion.rows)
-        self.looked = agreement.rival != 0
+        self.looked = agreement.looked
+        self.fit = (agreement.phrase + agreement.sentence) / 2 - agreement.lacked
         solid = motion.mean(motion.score)[self.ends] ** 2 * (1 - 0.5 ** motion.count[self.ends])
         kind = self._evidence(np.maximum(agreement.subject, agreement.phrase), agreement.subject_class)
         landmark = self._evidence(agreement.landmark, agreement.landmark_class)
@@ -92,21 +98,23 @@ class Tokens:
         table[steps, columns] = rows
         return table
 
-    def _evidence(self, cosine: np.ndarray, likeness: np.ndarray) -> np.ndarray:
+    def _evidence(self, fit: np.ndarray, likeness: np.ndarray) -> np.ndarray:
         """Above 0 for a track that seems to be of a noun's kind."""
-        by_looks = ((cosine - self.agreement.rival + 0.03) / 0.015).clip(-3, 1.5)
+        by_looks = ((fit - 1.8) / 0.75).clip(-3, 1.5)
         return np.where(self.looked, by_looks, 0) + 12 * (likeness - 0.8).clip(-0.08, 0.2) * ~self.agreement.unnamed
 
     def _looks(self, kind: np.ndarray, landmark: np.ndarray) -> np.ndarray:
         agreement, looked = self.agreement, self.looked
-        cosines = np.column_stack([agreement.subject, agreement.phrase, agreement.sentence])
-        margins = cosines - agreement.rival[:, None]
-        gains = cosines[:, 1:] - cosines[:, :1]
-        compared = np.column_stack([cosines, margins, gains])
+        fits = np.column_stack([agreement.subject, agreement.phrase, agreement.sentence])
+        gains = np.column_stack([fits[:, 1:] - fits[:, :1], -agreement.lacked])
+        compared = np.column_stack([fits, gains, self.fit])
         # The best is sought among tracks of the subject's kind: the bicycle fits "a boy on a bicycle" well, too.
-        best = (compared - np.where(looked, 0.1 * (1 - self.peer / self.peer.max()) ** 2, 1)[:, None]).max(0)
-        others = np.column_stack([agreement.rival - 0.08, (agreement.landmark - agreement.rival + 0.07).clip(0)])
-        by_looks = np.column_stack([cosines - 0.05, margins, gains, others, compared - best]) / 0.03
+        best = (compared - np.where(looked, 5 * (1 - self.peer / self.peer.max()) ** 2, 50)[:, None]).max(0)
+        by_looks = np.column_stack([fits - 2.5, gains, agreement.landmark, compared - best]) / 1.5
+        named = 2 * expit(30 * (np.column_stack([agreement.subject_class, agreement.landmark_class]) - 0.92))
+        recognised = 3 * expit(2.5 * (fits[:, :2].max(1) - 3.2))
+        # Looks alone must do when the detector has given the subject's name to nothing that matters.
+        unclaimed = 1 - (self.peer * named[:, 0]).max() / 2
         return np.column_stack(
             [
                 by_looks.clip(-5, 5) * looked[:, None],
@@ -115,36 +123,47 @@ class Tokens:
                 4 * agreement.subject_class - 2,
                 4 * agreement.landmark_class - 2,
                 4 * (agreement.subject_class - agreement.known),
-                2 * expit(30 * (np.column_stack([agreement.subject_class, agreement.landmark_class]) - 0.92)),
+                named,
+                np.column_stack([recognised, recognised * unclaimed, named[:, 0] * self.peer]),
                 4 * (agreement.subject_class - agreement.subject_class.max()),
                 np.column_stack([kind, kind - kind.max(), landmark]) / 2,
                 2 * self.peer,
             ]
         )
 
+    def _events(self) -> tuple[np.ndarray, np.ndarray]:
+        """(N, 4) when each track enters, leaves, stops and starts, and how sure it is that it does."""
+        motion, ends = self.motion, self.ends
+        starts, duration = motion.first[ends], motion.times[-1]
+        # A track that begins or ends far from every edge may only be a piece of one that broke.
+        at_edge = 0.4 + 0.6 * expit(4 - 100 * motion.margins.min(1))
+        moving = motion.speed > 0.5 * motion.peak_speed[motion.last]
+        moved = expit(8 * (motion.peak_speed[ends] - 0.45)) * expit(8 * np.linalg.norm(motion.travel[ends], axis=1) - 2)
+        events = [
+            (motion.time[starts], (motion.time[starts] > 0.2) * at_edge[starts]),
+            (motion.time[ends], (motion.time[ends] < duration - 0.2) * at_edge[ends]),
+            (motion.peak(motion.time * moving)[ends], moved * ~moving[ends]),
+            (-motion.peak((duration + 1 - motion.time) * moving)[ends], moved * ~moving[motion.early[ends]]),
+        ]
+        times, beliefs = zip(*events, strict=True)
+        return np.column_stack(times), np.column_stack(beliefs)
+
     def _ranks(self) -> np.ndarray:
         """How much of the whole clip's company comes before and after each track, by several measures."""
         motion, ends = self.motion, self.ends
-        born, ended = motion.time[motion.first[ends]], motion.time[ends]
-        moving = motion.speed > 0.5 * motion.peak_speed[motion.last]
-        moved = expit(8 * (motion.peak_speed[ends] - 0.5))
-        events = [
-            (born, born > 0.2),
-            (ended, ended < motion.times[-1] - 0.2),
-            (motion.peak(motion.time * moving)[ends], moved * ~moving[ends]),
-            (-motion.peak((motion.times[-1] + 1 - motion.time) * moving)[ends], moved * ~moving[motion.early[ends]]),
-        ]
+        times, happens = self._events()
         prominence = np.log(motion.total(motion.size * motion.score)[ends])
         lasting = np.sqrt(motion.count[ends] / motion.count.max())
         measures = [motion.mean(motion.centre[:, 0])[ends], motion.mean_speed[ends], prominence]
-        values = np.column_stack([value for value, _ in events] + measures)
-        weights = np.column_stack([weight for _, weight in events] + [lasting] * len(measures)) * self.peer[:, None]
-        order = values.argsort(0, kind="stable")
+        weights = np.column_stack([happens, *[lasting] * len(measures)]) * self.peer[:, None]
+        weights /= weights.max(0).clip(0.3)
+        order = np.column_stack([times, *measures]).argsort(0, kind="stable")
         through = np.take_along_axis(np.take_along_axis(weights, order, 0).cumsum(0), order.argsort(0), 0)
-        shares = np.column_stack([through - weights, weights.sum(0) - through, weights[:, : len(events)]])
+        before, after = through - weights, weights.sum(0) - through
+        foremost = [2 * happens * np.exp(-2.5 * others[:, : happens.shape[1]]) for others in (before, after)]
         standing = prominence + np.log(self.peer + 1e-6)
         gaps = np.column_stack([prominence - prominence.max(), standing - standing.max(), self.stature])
-        return np.column_stack([squash(shares, 0.4), squash(gaps, 0.4)])
+        return np.column_stack([squash(np.column_stack([before, after, happens, gaps]), 0.4), *foremost])
 
     def _neighbours(self, rows: np.ndarray, known: np.ndarray, tracks: np.ndarray) -> np.ndarray:
         """At each step, each track against the others in view: its peers, and the likeliest landmark."""
@@ -165,10 +184,10 @@ class Tokens:
         )
         covered = common.clip(0).prod(-1) / motion.size[rows][:, :, None] ** 2
 
-        fit = np.where(self.looked, self.agreement.phrase + self.agreement.sentence, -1)[tracks] + 0 * size
+        fit = np.where(self.looked, self.fit, -20)[tracks] + 0 * size
         off_centre = np.linalg.norm(centre - 0.5, axis=-1)
         measures = [centre[..., 0] / 0.015, centre[..., 1] / 0.015, box[..., 3] / 0.015, off_centre / 0.015]
-        values = np.stack([*measures, np.log(size) / 0.05, fit / 0.008], -1)
+        values = np.stack([*measures, np.log(size) / 0.05, fit / 0.2], -1)
         beyond = expit(np.concatenate([values[:, None] - values[:, :, None], 5 * ahead[..., None]], -1))
         more = np.einsum("sno,snov->snv", peers, beyond)
         company = [(peers * np.exp(-distance / 1.5)).max(-1), (peers * covered).max(-1), (others * covered).max(-1)]

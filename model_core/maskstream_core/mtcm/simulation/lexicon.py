@@ -21,6 +21,7 @@ _NOUNS, _WORDINGS = _read("nouns.toml"), _read("wordings.toml")
 
 CLASS_NAMES = {label: _items(names.replace("|", ","), ",") for label, names in _NOUNS["classes"].items()}
 NARROW = {name for names in _NOUNS["classes"].values() for name in _items(names.partition("|")[2], ",") if name}
+PEOPLE = {name.split()[-1] for name in CLASS_NAMES["person"]} | set(CLASS_NAMES["person"])
 OTHER_NAMES = {group: _items(names, ",") for group, names in _NOUNS["other"].items()}
 RARE_NAMES = [" ".join(split_words(names.split(",")[0])) for names in ImageNetInfo().label_descriptions()]
 """ImageNet's thousand, so that the reader learns to find a subject by its place, not by heart."""

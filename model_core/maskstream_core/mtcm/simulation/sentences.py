@@ -50,12 +50,16 @@ class Writer:
         several = self._chance(0.42 if cues & {*MOVEMENTS, *EVENTS} else 0.15) and not cues & {"first", "last"}
         several = several or "except" in cues
         before, after = self._conditions(cues, several)
-        if self._chance(0.22):
-            after.insert(0, self._clause("{detail}", several, Role.DETAIL))
         for rule, chance in (("{unseen}", 0.12 if cues else 0.45), ("{place}", 0.1 if cues else 0.3)):
             if self._chance(chance):
-                after.insert(self.random.randint(min(len(after), 1), len(after)), self._clause(rule, several))
-        words = self._subject(before, several, plain=not cues)
+                after.insert(self.random.randint(0, len(after)), self._clause(rule, several))
+        details = self._chance(0.25) + self._chance(0.05)
+        for _ in range(details):
+            self._add_detail(after, several)
+        if "not" not in cues and self._chance(0.1 if details or not cues else 0.03):
+            place = self.random.randint(0, len(after))
+            after.insert(place, self._lack(several, follows=place > 0))
+        words = self._subject(before, several, plain=not cues, bare=not cues and not details)
         for number, clause in enumerate(after):
             joins = number and clause[0].text.endswith("ing") and self._chance(0.3)
             words += _tagged(self._expand("(and/and/while)") if joins else "") + clause
@@ -69,7 +73,8 @@ class Writer:
         groups = [(), (MOVEMENTS + EVENTS,), (PLACES + SCALES,), (RELATIONS,)]
         groups += [(MOVEMENTS, PLACES), (RELATIONS, PLACES), (RELATIONS, MOVEMENTS), (EVENTS, ("first", "last"))]
         groups += [(("left", "right"), ("top", "bottom", "second")), (("leftward", "rightward"), EVENTS)]
-        chosen = self.random.choices(groups, [20, 30, 17, 17, 3, 2, 3, 5, 2, 1])[0]
+        groups += [(("large", "small"), PLACES + RELATIONS + ("active", "resting"))]
+        chosen = self.random.choices(groups, [20, 28, 17, 16, 4, 4, 3, 5, 2, 1, 2])[0]
         cues = {self.random.choices(group, [_HOW_OFTEN.get(cue, 1) for cue in group])[0] for group in chosen}
         if len(cues) == 1 and cues <= set(NEGATABLE) and self._chance(0.35 if "moves" in cues else 0.1):
             cues.add("not")
@@ -82,11 +87,11 @@ class Writer:
             (rank,), (happening,) = order, event
             wording = self.random.choice([choice for choice in self.after[happening] if choice[0] in "~{("])
             wording = wording.replace("{later}", "")
-            if self._chance(0.65):
+            if self._chance(0.6):
                 clause = self._clause(wording, False, cues=event, lead=("to", "base") if self._chance(0.6) else None)
-                return _tagged(rank, cues=order), [clause]
-            when = {"first": "(first/first/earliest/before the others)", "last": "(last/last/latest/after the others)"}
-            return [], [self._clause(wording, False, cues=event) + _tagged(self._expand(when[rank]), cues=order)]
+                return _tagged(self._expand(f"{{{rank}_of_all}}"), cues=order), [clause]
+            when = _tagged(self._expand(f"{{{rank}_in_time}}"), cues=order)
+            return [], [self._clause(wording, False, cues=event) + when]
         if sides := cues & {"left", "right"}:
             (side,) = sides
             if "second" in cues:
@@ -106,6 +111,30 @@ class Writer:
                 after.append(self._clause(self.random.choice(self.after[cue]), several, cues={cue} | cues & {"not"}))
         return before, after
 
+    def _add_detail(self, clauses: list[Sentence], several: bool) -> None:
+        """After another person, clothes are that person's. After a thing, only clothes are still the subject's."""
+        place = self.random.randint(0, len(clauses)) if self._chance(0.6) else 0
+        landmarks = [word.text for clause in clauses[:place] for word in clause if word.role == Role.LANDMARK]
+        if landmarks and landmarks[-1] in lexicon.PEOPLE:
+            place, landmarks = 0, []
+        clauses.insert(place, self._clause("{dress}" if landmarks else "{detail}", several, Role.DETAIL))
+
+    def _lack(self, several: bool, follows: bool) -> Sentence:
+        """A clause that says what the subject has not."""
+        form = self.random.random()
+        if form < 0.35:
+            return self._clause("{denied}", several, Role.DETAIL, ["lacks"])
+        thing = self._expand(self._noun() if self._chance(0.3) else "{lacked}")
+        if form < 0.7:
+            opening = "(without/without/without/without/without/lacking/missing/minus)"
+            thing = self._expand("(a/a/a/a/the/any/his//)") + " " + thing
+        else:
+            opening = "(with no/with no/with no/wearing no/that has no/who has no/having no/carrying no)"
+        if follows and self._chance(0.3):
+            opening = self.random.choice(["(but/and) " + opening, "(but/and) no" if form >= 0.7 else opening])
+        ending = _tagged(self._expand("(on/on his head/on its back)") if self._chance(0.06) else "", cues=["lacks"])
+        return _tagged(self._expand(opening), cues=["lacks"]) + _tagged(thing, Role.DETAIL, ["lacks"]) + ending
+
     def _clause(
         self,
         wording: str,
@@ -115,18 +144,21 @@ class Writer:
         lead: tuple[str, str] | None = None,
     ) -> Sentence:
         text, cues = self._expand(wording), sorted(cues)
-        opening, form = lead or self._lead(text, several, "not" in cues)
+        denial = [cue for cue in cues if cue in ("not", "lacks")]
+        opening, form = lead or self._lead(text, several, bool(denial))
         text = re.sub(r"~(\w+)", lambda verb: lexicon.conjugated(verb[1], form), text)
-        words = _tagged(self._expand(opening), cues=["not"] if "not" in cues else [])
+        words = _tagged(self._expand(opening), cues=denial)
         for word in text.split():
             words += self._landmark(word[1:]) if word[0] == "@" else [Word(word, role, tuple(cues))]
-        return words
+        # One who is "not riding a bicycle" should not look as if with one.
+        lacks = ("lacks",) if "not" in cues and "@" in text else ()
+        return [word._replace(cues=word.cues + lacks) for word in words]
 
     def _lead(self, text: str, several: bool, negated: bool) -> tuple[str, str]:
         """The words that tie a clause to its noun, and the form that its verbs then take."""
         be, do, present = ("are", "do", "base") if several else ("is", "does", "s")
         who = "(that/that/who/who/which)"
-        if text.startswith(("that", "which", "who", "@", "of ")):
+        if text.startswith(("that ", "which ", "who ", "whose ", "@", "of ")):
             return "not" if negated else "", "ing"
         if negated:
             leads = [(f"(not/not/{who} {be} not/{who} {be}n't)", "ing")]
@@ -136,9 +168,10 @@ class Writer:
             finite = [(who, present), (f"({who}/)", present), (who, "past")]
         return self.random.choice(leads + finite * text.startswith("~"))
 
-    def _subject(self, before: Sentence, several: bool, plain: bool) -> Sentence:
+    def _subject(self, before: Sentence, several: bool, plain: bool, bare: bool) -> Sentence:
+        """A `plain` sentence has no cues. A `bare` one has no details after the noun either, so it needs a noun."""
         number = ["several"] if several else []
-        if not plain and not before and self._chance(0.1):
+        if not bare and not before and self._chance(0.04 if plain else 0.1):
             anybody = (
                 "(everyone/everybody/anyone/anybody/whoever is/those/who is/who are)"
                 if several
@@ -149,16 +182,24 @@ class Writer:
             pronoun, _, verb = self._expand(pronouns).partition(" ")
             return _tagged(pronoun, Role.SUBJECT, cues) + _tagged(verb)
         noun, cues = self._noun(), number
-        if not plain and self._chance(0.07):
+        if not bare and self._chance(0.07):
             noun, cues = self._expand("(object/object/thing/one/one/item)"), [*number, "anything"]
         elif noun in lexicon.NARROW:
             cues = [*number, "narrow"]
+        elif not several and self._chance(0.02):
+            noun = self._expand("{likeness} of (a/the) ") + " " + noun
         qualities = self._qualities(0.45 if plain else 0.2)
         if several and self._chance(0.12):
             return _tagged(self._expand("(every/each/any)")) + before + qualities + _tagged(noun, Role.SUBJECT, cues)
         head = _tagged(lexicon.plural(noun) if several else noun, Role.SUBJECT, cues)
-        many = "(the/the/the/the/////all/all the/all of the/two/the two/three/both/some/a group of/a pair of/several)"
-        one = "(the/the/the/the/the/the/a/a/a/a/a///this/that)" if self._chance(0.98) else "a (slice/piece/kind) of"
+        many = (
+            "(the/the/the/the/////all/all the/all of the/two/the two/three/both/some/several/a {group} of/a {group} of)"
+        )
+        one = (
+            "(the/the/the/the/the/the/a/a/a/a/a///this/that/the/the/the/a/a///whichever)"
+            if self._chance(0.98)
+            else "a (slice/piece/kind) of"
+        )
         article = _tagged(self._expand(many if several else one))
         if before and not several and self._chance(0.08):
             group = _tagged(self._expand("of (the/the two/the three/all the)")) + qualities
@@ -173,11 +214,15 @@ class Writer:
         return article + before + qualities + head
 
     def _landmark(self, ending: str) -> Sentence:
-        words = _tagged(self._expand("(a/a/a/a/the/the/the/the/his/her/another/the other/)"))
-        words += _tagged(self._expand("({quality}/{quality}/{quality}/big/small)") if self._chance(0.3) else "")
-        noun = self._noun()
-        words += _tagged(lexicon.plural(noun) if not ending and self._chance(0.1) else noun + ending, Role.LANDMARK)
-        return words + _tagged(self._expand("in {worn}") if not ending and self._chance(0.06) else "")
+        """What is said of the other thing, as in "next to the largest fish", is neither a cue nor a detail."""
+        noun, several = self._noun(), not ending and self._chance(0.1)
+        article = "(the/two/some/three//)" if several else "(a/a/a/a/the/the/the/the/his/her/another/the other/)"
+        if self._chance(0.12):
+            article = "the " + self.random.choice(BEFORE[self.random.choice([*PLACES, *SCALES, "still", "active"])])
+        words = _tagged(self._expand(article + " {quality}" * self._chance(0.25)))
+        words += _tagged(lexicon.plural(noun) if several else noun + ending, Role.LANDMARK)
+        own, chance = ("{dress}", 0.2) if noun in lexicon.PEOPLE else ("with {feature}", 0.06)
+        return words + (self._clause(own, several, lead=("", "ing")) if not ending and self._chance(chance) else [])
 
     def _noun(self) -> str:
         pools: list[Sequence[str]] = [

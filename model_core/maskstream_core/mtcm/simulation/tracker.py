@@ -1,12 +1,26 @@
-"""What a tracker makes of a scene: jitter, gaps, broken tracks, parts of objects, and things that are not there."""
+"""What a tracker makes of a scene: jitter, gaps, broken tracks, parts of objects, and things that nobody asks about."""
 
 from dataclasses import dataclass
+from enum import IntEnum
 
 import numpy as np
 
 from maskstream_core.mtcm.simulation.cast import Cast
+from maskstream_core.mtcm.simulation.world import OBJECTS
 
 CLUTTER = -1
+
+
+class Kind(IntEnum):
+    WHOLE = 0
+    SEQUEL = 1
+    """The second piece of a broken track."""
+    PART = 2
+    CARRIED = 3
+    """A mount, a rider or a bag, which goes where an object goes and shares its crops."""
+    FALSE = 4
+    PROPOSAL = 5
+    """What the engine's search offers beside the thing sought: a patch of scenery, or a piece of an object."""
 
 
 @dataclass(frozen=True)
@@ -28,56 +42,73 @@ class Tracked:
         return np.where(self.partial[:, None] & (targets == 1), np.nan, targets)
 
 
-def track(cast: Cast, random: np.random.Generator) -> Tracked:
-    world, objects = cast.world, np.flatnonzero(cast.on_stage)
-    times, trouble = world.times, random.uniform(0.2, 1.6)
-    broken, parts = (objects[random.random(len(objects)) < chance * trouble] for chance in (0.2, 0.1))
-    searching = random.random() < (0.45 if cast.outside else 0.06 if cast.same_class.any() else 0.4)
-    clutter = random.integers(len(cast.on_stage), size=random.geometric(0.36) - 1 + searching * random.integers(3))
-    sources = np.concatenate([objects, broken, parts, clutter])
-    kinds = np.repeat(np.arange(4), [len(objects), len(broken), len(parts), len(clutter)])
-    count, partial, false = len(sources), kinds == 2, kinds == 3
-
-    centre, extent, seen = world.centre[:, sources], world.extent[:, sources], world.visible[:, sources]
-    # Things of other classes have other sizes, and clutter lies on the background.
-    unrelated = ~(cast.same_class | cast.landmark)[sources] | false
-    scale = random.lognormal(-0.3, [0.8], (len(cast.on_stage), 1)) * random.lognormal(0, 0.3, (len(cast.on_stage), 2))
-    extent = extent * np.where(unrelated[:, None], scale[sources], 1)
-    ground = random.uniform(0.05, 0.95, (count, 2)) + np.cumsum(world.camera[:, :, 2], axis=0)[:, None]
-    centre, seen = np.where(false[:, None], ground, centre), seen | false
-    centre = centre + extent * random.uniform(-0.25, 0.25, (count, 2)) * partial[:, None]
-    extent = extent * np.where((kinds >= 2)[:, None], random.uniform(0.35, 0.95, (count, 2)), 1)
+def track(cast: Cast, random: np.random.Generator, trouble: float) -> Tracked:
+    """`trouble` scales the tracker's faults. Nothing here may depend on who is meant, or MTCM would learn it."""
+    times = cast.world.times
+    searching = random.random() < (0.35 if cast.outside else 0.04 if cast.same_class.any() else 0.45)
+    sources, kinds = _sources(cast, searching, trouble, random)
+    count, faint = len(sources), np.isin(kinds, [Kind.PART, Kind.FALSE])
+    centre, extent, seen = _places(cast, sources, kinds, random)
 
     sides = np.tile(extent, 2)
     boxes = np.concatenate([centre - extent / 2, centre + extent / 2], -1)
-    boxes += sides * random.normal(0, 0.03 * trouble, boxes.shape) * random.lognormal(0.6 * (kinds >= 2), 0.4)[:, None]
+    boxes += sides * random.normal(0, 0.03 * trouble, boxes.shape) * random.lognormal(0.6 * faint, 0.4)[:, None]
     hidden = (random.random(boxes.shape) < 0.025 * trouble) * random.uniform(-0.3, 0.45, boxes.shape)
     boxes = (boxes + sides * hidden * [1, 1, -1, -1]).clip(0, 1)
-    size = boxes[..., 2:] - boxes[..., :2]
 
     # Small things are found late, lost early, and given low scores.
     hard = (0.09 / np.sqrt(extent.mean(0).prod(1))).clip(0.2, 2) * trouble
     opens, closes = np.sort(random.uniform(-0.1, 1.1, (2, count)), axis=0) * times[-1]
-    opens[(random.random(count) > 0.1 * hard) & (kinds < 2) | (random.random(count) < 0.3)] = -1
-    closes[(random.random(count) > 0.1 * hard) & (kinds < 2) | (random.random(count) < 0.3)] = np.inf
-    whole = np.searchsorted(objects, broken)
-    closes[whole] = random.uniform(0.1, 0.9, len(broken)) * times[-1]
-    opens[kinds == 1], closes[kinds == 1] = closes[whole] + random.exponential(0.3, len(broken)), np.inf
-    gap, length = (
-        random.uniform(0, times[-1], count),
-        random.exponential(0.3, count) * (random.random(count) < 0.4 * hard),
-    )
+    opens[(random.random(count) > 0.1 * hard) & ~faint | (random.random(count) < 0.3)] = -1
+    closes[(random.random(count) > 0.1 * hard) & ~faint | (random.random(count) < 0.3)] = np.inf
+    sequels = kinds == Kind.SEQUEL
+    broken = np.searchsorted(sources[kinds == Kind.WHOLE], sources[sequels])
+    closes[broken] = random.uniform(0.1, 0.9, len(broken)) * times[-1]
+    opens[sequels], closes[sequels] = closes[broken] + random.exponential(0.3, len(broken)), np.inf
+    gap = random.uniform(0, times[-1], count)
+    length = random.exponential(0.3, count) * (random.random(count) < 0.4 * hard)
     seen &= (times[:, None] > opens) & (times[:, None] <= closes) & (np.abs(times[:, None] - gap) >= length)
-    seen &= (random.random(seen.shape) > 0.05 * hard) & (size > 0.004).all(-1)
+    seen &= (random.random(seen.shape) > 0.05 * hard) & (boxes[..., 2:] - boxes[..., :2] > 0.004).all(-1)
 
-    doubtful = (kinds >= 2) | (random.random(count) < 0.25 * hard + 0.1)
-    usual = np.where(
-        doubtful, random.uniform(np.where(kinds >= 2, 0.4, 0.7), 0.97), 1 - random.exponential(0.03, count)
-    )
+    doubtful = faint | (random.random(count) < 0.25 * hard + 0.1 + 0.3 * cast.outside * cast.same_class[sources])
+    usual = np.where(doubtful, random.uniform(np.where(faint, 0.4, 0.7), 0.97), 1 - random.exponential(0.03, count))
     scores = (usual + random.normal(0, 1, seen.shape) * (1.02 - usual) / 3).clip(0.2, 1)
-    searched = searching & np.where(false, random.random(count) < 0.7, cast.same_class[sources])
-    scores = np.where(searched, random.uniform(0.45, 0.6), scores)
-    kept = seen.any(0)
-    sources = np.where(false, CLUTTER, sources)
-    scores, boxes = scores * seen, boxes * seen[..., None]
-    return Tracked(scores[:, kept], boxes[:, kept], sources[kept], partial[kept], searched[kept])
+    sources = np.where(kinds >= Kind.CARRIED, CLUTTER, sources)
+    searched = searching & np.where(sources == CLUTTER, kinds == Kind.PROPOSAL, cast.same_class[sources])
+    scores[:, searched] = random.uniform(0.45, 0.6)
+    if searching and random.random() < 0.75:
+        # The search looks at one keyframe, and what it finds is taken to stay in place for a while.
+        row = random.integers(len(times))
+        boxes[:, searched] = boxes[row, searched]
+        seen[:, searched] = seen[row, searched] & (np.abs(times - times[row]) <= 2)[:, None]
+    kept, scores, boxes = seen.any(0), scores * seen, boxes * seen[..., None]
+    return Tracked(scores[:, kept], boxes[:, kept], sources[kept], kinds[kept] == Kind.PART, searched[kept])
+
+
+def _sources(cast: Cast, searching: bool, trouble: float, random: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
+    """For each track, the object of the world that its box is made from, and its `Kind`."""
+    objects = np.flatnonzero(cast.on_stage)
+    leading = cast.facts.prominence[objects] > 0.5 * cast.facts.prominence[objects].max(initial=0)
+    chances = 0.2 * trouble, 0.1 * trouble, leading * 0.6 * (random.random() < 0.3)
+    groups = [objects, *(objects[random.random(len(objects)) < chance] for chance in chances)]
+    groups.append(random.integers(OBJECTS, size=random.geometric(0.4) - 1))
+    overlaid = np.r_[np.arange(OBJECTS), np.repeat(objects[leading], 5)]
+    groups.append(random.choice(overlaid, searching * random.integers(1, 8)))
+    return np.concatenate(groups), np.repeat(list(Kind), [len(group) for group in groups])
+
+
+def _places(cast: Cast, sources: np.ndarray, kinds: np.ndarray, random: np.random.Generator) -> tuple[np.ndarray, ...]:
+    """The tracks' true (T, N, 2) centres and extents, and (T, N) when they are in view."""
+    world, count = cast.world, len(sources)
+    centre, extent, seen = world.centre[:, sources], world.extent[:, sources], world.visible[:, sources]
+    # Things of other classes have other sizes, and what is no object lies on the background.
+    scenery = (kinds == Kind.FALSE) | (kinds == Kind.PROPOSAL) & ~cast.on_stage[sources]
+    scale = random.lognormal(-0.3, 0.8, (OBJECTS, 1)) * random.lognormal(0, 0.3, (OBJECTS, 2))
+    extent = extent * np.where((~(cast.same_class | cast.landmark)[sources] | scenery)[:, None], scale[sources], 1)
+    ground = random.uniform(0.1, 0.9, (count, 2)) + np.cumsum(world.camera[:, :, 2], axis=0)[:, None]
+    centre, seen = np.where(scenery[:, None], ground, centre), seen | scenery
+
+    centre = centre + extent * random.uniform(-0.35, 0.35, (count, 2)) * (kinds >= Kind.PART)[:, None]
+    smaller = np.isin(kinds, [Kind.PART, Kind.FALSE]) | (kinds == Kind.PROPOSAL) & ~scenery
+    resized = random.lognormal(np.where(scenery, 0.6, -0.1), 0.35)[:, None] ** (kinds >= Kind.PART)[:, None]
+    return centre, extent * np.where(smaller[:, None], random.uniform(0.35, 0.95, (count, 2)), resized), seen

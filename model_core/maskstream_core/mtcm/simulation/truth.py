@@ -42,7 +42,7 @@ class Facts:
         self.velocity = world.mean(world.velocity)
         self.speeds = np.linalg.norm(world.velocity, axis=-1)
         self.speed = world.mean(self.speeds)
-        self.moves = _between(np.maximum(np.linalg.norm(self.velocity, axis=1), self.speed - 0.12), 0.13, 0.25)
+        self.moves = _between(np.maximum(np.linalg.norm(self.velocity, axis=1), self.speed - 0.12), 0.12, 0.2)
         self.size = world.mean(np.sqrt(world.extent.prod(-1))) + 1e-6
         # People say where something is by the first frame, or by the clip as a whole.
         opening = random.choice([0, 0.6], p=[0.7, 0.3]) * visible[0][:, None]

@@ -33,9 +33,9 @@ class World:
 def simulate_world(random: np.random.Generator, related: bool, eventful: bool) -> World:
     """If `related`, the first object differs in size from the rest, and many of them keep close to it.
 
-    If `eventful`, most objects stop, start or turn back.
+    If `eventful`, most objects stop, start or turn back, and the clip is long enough to show it.
     """
-    times = _keyframe_times(random)
+    times = _keyframe_times(random, eventful)
     elapsed = np.diff(times, prepend=0)[:, None, None]
     aspect = random.choice([16 / 9, 4 / 3, 1, 0.89, 9 / 16], p=[0.6, 0.2, 0.05, 0.08, 0.07])
     stretch = np.array([aspect**0.5, aspect**-0.5])
@@ -79,10 +79,9 @@ def simulate_world(random: np.random.Generator, related: bool, eventful: bool) -
     return World(times, aspect, camera, centre, extent, velocity, inside & _unhidden(random, times))
 
 
-def _keyframe_times(random: np.random.Generator) -> np.ndarray:
-    duration = random.choice(
-        [0, random.uniform(0.2, 2), random.uniform(2, 6), random.uniform(6, 30)], p=[0.02, 0.16, 0.72, 0.1]
-    )
+def _keyframe_times(random: np.random.Generator, eventful: bool) -> np.ndarray:
+    durations = [0, random.uniform(0.2, 2), random.uniform(2 + eventful, 6), random.uniform(6, 30)]
+    duration = random.choice(durations, p=[0, 0, 0.85, 0.15] if eventful else [0.04, 0.14, 0.72, 0.1])
     gap = max(random.uniform(0.12, 0.45), duration / 60)
     gaps = gap * random.uniform(0.6, 1.4, round(duration / gap))
     return np.concatenate([[0], gaps.cumsum()])

@@ -9,27 +9,31 @@ import torch
 
 from maskstream_core.interfaces import Tracks
 from maskstream_core.mtcm.language import word_features
-from maskstream_core.mtcm.reader import CUES, Role
+from maskstream_core.mtcm.reader import CUES, LACKS, Role
 from maskstream_core.mtcm.simulation.cast import Cues, cast_scene, tells_apart
 from maskstream_core.mtcm.simulation.looks import Looks
 from maskstream_core.mtcm.simulation.tracker import track
 from maskstream_core.mtcm.simulation.truth import EVENTS
-from maskstream_core.mtcm.tokens import Agreement
+from maskstream_core.mtcm.tokens import TOKEN_WIDTH, Agreement
 from maskstream_core.mtcm.training.windows import Example, Window, draw_window
 
 Item = TypeVar("Item")
 
-_OF_LOOKS = frozenset({"narrow", "anything", "described", "wordy"})
+_OF_LOOKS = frozenset({"narrow", "anything", "described", "lacks", "wordy"})
 """The cues that shape the appearance tokens. Sentences that agree in these can be asked of the same tokens."""
 _FURTHER_QUESTIONS = 8
-_DRILLED = frozenset({"stops", "starts", "turns", "first", "last", "second", "fastest", "slowest"})
+_NOISE = 0.11
+"""Added to a scene's tokens each time that it is drawn, so that it is not learned by heart."""
+_CONTACTS = ("with", "beside", "above", "below")
+_DRILLED = frozenset({*EVENTS, "turns", "first", "last", "second", "fastest", "slowest"})
 
 
 def cues_of(tags: np.ndarray) -> Cues:
     """What a scene must know of a sentence, from its (L, TAGS) true tags."""
     counts = tags.sum(0)
     found = dict(zip(CUES, counts[len(Role) :], strict=True))
-    found |= {"described": counts[Role.DETAIL], "wordy": counts[Role.OTHER] > 1}
+    affirmed = tags[tags[:, LACKS] == 0].sum(0)
+    found |= {"described": affirmed[Role.DETAIL], "wordy": affirmed[Role.OTHER] > 1}
     return frozenset(cue for cue, count in found.items() if count)
 
 
@@ -39,10 +43,13 @@ def simulate(
     """A scene made for the first question: its tracks, their agreement, and the (N, questions) right answers."""
     while True:
         cast = cast_scene(questions[0], random, eventful)
-        tracked, world = track(cast, random), cast.world
+        tracked, world = track(cast, random, random.uniform(*(0, 0.8) if eventful else (0.2, 1.6))), cast.world
         if count := len(tracked.sources):
             break
-    answers = [cast.targets, *(cast.answer(cues, random) for cues in questions[1:])]
+    answers = [cast.targets]
+    for cues in questions[1:]:
+        answer = cast.answer(cues, random)
+        answers.append(answer * np.nan if cast.belies(cues, answer) and random.random() < 0.85 else answer)
     identities = np.arange(count), ("",) * count, np.zeros((count, 0))
     tracks = Tracks(*identities, world.times, world.camera, tracked.scores, tracked.boxes, world.aspect)
     return tracks, Looks(cast, tracked, questions[0], random).agreement(), tracked.targets(np.column_stack(answers))
@@ -61,13 +68,15 @@ class Scenes:
         """Each sentence is its (L, TAGS) true tags."""
         self.text_width, self.count, self.seed = text_width, count, seed
         self.eventful = eventful
+        # An eventful scene is made for one event, and has little to teach about the others.
+        self.shared = _OF_LOOKS | frozenset(EVENTS if eventful else ())
         self.questions = [cues_of(sentence) for sentence in sentences]
         self.wordings: dict[Cues, list[np.ndarray]] = defaultdict(list)
         self.for_crowds: dict[Cues, list[Cues]] = defaultdict(list)
         for cues, sentence in zip(self.questions, sentences, strict=True):
             self.wordings[cues].append(sentence)
             if tells_apart(cues):
-                self.for_crowds[cues & _OF_LOOKS].append(cues)
+                self.for_crowds[cues & self.shared].append(cues)
         self.made: dict[int, list[tuple[Cues, Window]]] = {}
 
     def draw(self, random: np.random.Generator) -> Example:
@@ -76,16 +85,20 @@ class Scenes:
             self.made[number] = self._make(np.random.default_rng([self.seed, number]))
         cues, window = _one_of(self.made[number], random)
         tags = torch.from_numpy(_misread(_one_of(self.wordings[cues], random), random))
+        noise = torch.from_numpy(random.standard_normal((len(window.tokens), 1, TOKEN_WIDTH), np.float32))
+        window = window._replace(tokens=window.tokens + _NOISE * noise)
         return Example(window, word_features(torch.zeros(len(tags), self.text_width), tags))
 
     def _make(self, random: np.random.Generator) -> list[tuple[Cues, Window]]:
         questions = [_one_of(self.questions, random)]
         if tells_apart(questions[0]):
-            questions += [_one_of(self.for_crowds[questions[0] & _OF_LOOKS], random) for _ in range(_FURTHER_QUESTIONS)]
+            questions += [
+                _one_of(self.for_crowds[questions[0] & self.shared], random) for _ in range(_FURTHER_QUESTIONS)
+            ]
         tracks, agreement, targets = simulate(questions, random, self.eventful)
         window = draw_window(tracks, agreement, targets, random)
         # People mostly ask for what is there.
-        asked = (targets == 1).any(0) | (random.random(len(questions)) < 0.12)
+        asked = (targets == 1).any(0) | (random.random(len(questions)) < 0.12) & (targets == 0).any(0)
         asked[0] = True
         return [
             (questions[index], window._replace(targets=window.targets[:, index])) for index in np.flatnonzero(asked)
@@ -93,7 +106,7 @@ class Scenes:
 
 
 def with_drills(scenes: Scenes, count: int) -> Callable[[np.random.Generator], Example]:
-    """Draws half of its examples from `count` eventful scenes, asked about events, their order and other rankings.
+    """Draws a fifth of its examples from `count` eventful scenes, asked about events, their order and other rankings.
 
     Ordinary scenes seldom have two objects that stop, and so teach next to nothing of which stopped first.
     """
@@ -102,7 +115,7 @@ def with_drills(scenes: Scenes, count: int) -> Callable[[np.random.Generator], E
         if tells_apart(cues) and cues & _DRILLED:
             sentences += wordings * (4 if cues & {"first", "last"} and cues & set(EVENTS) else 1)
     drills = Scenes(sentences, scenes.text_width, count, scenes.seed + 1, eventful=True)
-    return lambda random: (drills if random.random() < 0.5 else scenes).draw(random)
+    return lambda random: (drills if random.random() < 0.2 else scenes).draw(random)
 
 
 def _one_of(items: Sequence[Item], random: np.random.Generator) -> Item:
@@ -115,7 +128,9 @@ def _misread(tags: np.ndarray, random: np.random.Generator) -> np.ndarray:
     doubt, belief, excess, place = random.random(4)
     if doubt < 0.15:
         tags[:, len(Role) :] *= np.where(random.random(len(CUES)) < 0.6, belief**0.5, 1)
-    if excess < 0.15:
-        word, cue = int(place * len(tags)), len(Role) + random.integers(len(CUES))
-        tags[word, cue] = max(tags[word, cue], random.random() ** 2)
+    if excess < 0.25:
+        word, cue = int(place * len(tags)), len(Role) + int(random.integers(len(CUES)))
+        if excess < 0.1 and tags[:, Role.LANDMARK].any():
+            cue = len(Role) + CUES.index(_one_of(_CONTACTS, random))
+        tags[word, cue] = max(tags[word, cue], random.random() ** 1.5)
     return tags

@@ -1,6 +1,5 @@
 """The recipe behind the shipped weights. It needs no data: sentences are generated and scenes simulated."""
 
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -30,8 +29,6 @@ class SimulatedRecipe(MtcmRecipe):
     scenes: PositiveInt
     eventful_scenes: PositiveInt
     reader: Schedule
-    drills: Schedule
-    """The base head's second stage. From here on, half of the examples come from the eventful scenes."""
 
     def plan(self, data: Path, decode: Decoder) -> Plan:
         text, appearance = find(self.text_model, "text_model"), find(self.appearance_model, "appearance_model")
@@ -52,6 +49,5 @@ class SimulatedRecipe(MtcmRecipe):
             Vocabulary.embed(*vocabulary_words(), encoder, Siglip(appearance, Runtime("cpu"))).save(folder)
 
         reading = Stage("reader", Tagging(reader), reader, draw_sentence, self.reader)
-        base, *later = self.stages(model, with_drills(scenes, self.eventful_scenes))
-        choosing = [replace(base, draw=scenes.draw), replace(base, name="drills", schedule=self.drills), *later]
+        choosing = self.stages(model, with_drills(scenes, self.eventful_scenes))
         return Plan(nn.ModuleDict({"reader": reader, "mtcm": model}), [reading, *choosing], save)

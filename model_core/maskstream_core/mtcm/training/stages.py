@@ -17,6 +17,7 @@ from maskstream_core.mtcm.training.windows import Example
 from maskstream_core.training.plan import Recipe, Schedule, Stage
 
 _GROUP = 32
+_SAMPLED_STEPS = 2
 
 
 def _padded(tensors: Iterable[Tensor]) -> Tensor:
@@ -41,8 +42,11 @@ class Choosing(nn.Module):
         tokens, present, judged, targets = (_padded(part) for part in zip(*windows, strict=True))
         features = _padded(sentences).float()
         words = Words(features, features.any(-1))
-        # The base head judges each token alone, so it need not see those that do not count.
-        shown = judged if self.last == "base" else present
+        shown = present
+        if self.last == "base":
+            # It judges each step alone, and a window's steps are much alike, so a few teach as much at half the cost.
+            lots = torch.rand_like(judged[:, :1], dtype=torch.float) * judged.any(1, keepdim=True)
+            shown = judged = judged & (lots >= lots.topk(_SAMPLED_STEPS).values[..., -1:])
         logits = self.model(tokens.float().transpose(1, 2), shown.transpose(1, 2), words, last=self.last)
         steps = judged.sum(-1)
         pooled = (logits.transpose(1, 2) * judged).sum(-1) / steps.clamp(min=1)
