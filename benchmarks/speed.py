@@ -97,11 +97,7 @@ def other_inputs(service, data, video, folder, profiles, stock):
         "the same with no sentence": (video.source, (), {}),
         "the same at 1080p, with its sentences": (enlarged(video.source, folder / "large.mp4", 1080), sentences, {}),
         "a crowd, 2 s": (data / "identity/videos/MOT16-09_001.mp4", (), {"end": 2}),
-        "a still camera, as someone comes and stands, 20 s": (
-            data / "unlabelled/one-by-one-person-detection.mp4",
-            (),
-            {"end": 20},
-        ),
+        "a still camera, 15 s": (data / "unlabelled/one-by-one-person-detection.mp4", (), {"end": 15}),
     }
     table("frames a second (times stock; keyframes)", *(f"`{profile}`" for profile in profiles))
     for name, (path, texts, fields) in inputs.items():

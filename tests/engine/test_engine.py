@@ -197,6 +197,8 @@ def test_any_picture_gives_a_state_that_survives_saving(height, width, seed):
         state, output = engine.step(state, frame, RED)
         assert engine.step(engine.restore(engine.save(state)), frame, RED)[1] == engine.step(state, frame, RED)[1]
         assert all(mask_of(item, (height, width)).any() for item in output.frames[0].objects)
+    for result in as_file(engine, [np.roll(images[0], step, 1) for step in range(4)] + list(images), Request()):
+        assert all(mask_of(item, (height, width)).any() for item in result.objects)
 
 
 @pytest.mark.parametrize(("second", "expected"), [({"red": (60, 40)}, 1), ({"blue": (60, 40)}, 2)])

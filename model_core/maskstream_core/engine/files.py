@@ -102,10 +102,8 @@ class FileJob:
         for run in runs(self.video, state.cursor, is_key):
             assert seen is not None
             yield run, seen
-            seen, placed = (
-                Watch.at(seen.picture, run.key),
-                placed.union(prompts.due(placed, self.request, run.key.index)),
-            )
+            seen = Watch.at(seen.picture, run.key)
+            placed = placed.union(prompts.due(placed, self.request, run.key.index))
 
     def _select(self, state: State) -> Iterator[Step]:
         while state.position < state.keyframes:
