@@ -8,7 +8,7 @@ from functools import cache, partial
 
 import av
 import numpy as np
-from PIL import Image
+from PIL import Image, ImageCms
 
 from tests.support.toy import toy_clip
 
@@ -209,6 +209,7 @@ def wide_pixels(stream):
     stream.codec_context.sample_aspect_ratio = Fraction(2)
 
 
+SRGB = ImageCms.ImageCmsProfile(ImageCms.createProfile("sRGB")).tobytes()
 FRAGMENTED = {"movflags": "empty_moov", "frag_duration": "120000"}
 INDEX_FIRST = {"moov_size": "2000"}
 
@@ -254,6 +255,7 @@ KINDS = {
     "animation.gif": partial(animation, "GIF"),
     "animation.png": partial(animation, "PNG"),
     "photograph.jpg": photograph,
+    "screenshot.png": partial(photograph, "PNG", icc_profile=SRGB),
     "with-depth-map.jpg": partial(photograph, "MPO", save_all=True, append_images=[Image.new("L", (40, 30))]),
     "frames.zip": frames_archive,
 }
