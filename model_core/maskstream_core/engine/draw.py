@@ -36,10 +36,9 @@ def draw(
     for number, sighting in sighted.items():
         if patch := drawn[number].patch if number in drawn else sighting.patch:
             company = frozenset(s.serial for s in keyframe.detections if s.id and s.box is not sighting.box)
-            kept = (earlier[number].prompts, earlier[number].trail) if number in earlier else ((), None)
-            objects[number] = Shown(
-                by_id[number], sighting.serial, sighting.score, patch, keyframe.time, company, *kept
-            )
+            past = (earlier[number].prompts, earlier[number].trail) if number in earlier else ((), None)
+            role = by_id[number]
+            objects[number] = Shown(role, sighting.serial, sighting.score, patch, keyframe.time, company, *past)
 
     places = {number: carry.expected(shown, guesses.get(number), keyframe) for number, shown in missed.items()}
     carried = carry.carry(canvas, missed, places, guesses)
