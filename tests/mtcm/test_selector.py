@@ -65,6 +65,12 @@ def test_the_subject_is_chosen_and_not_the_object(selector):
     assert chosen(selector, tracks, "the bicycle ridden by the boy") == {2}
 
 
+def test_a_rider_is_chosen_though_the_bicycle_s_crop_shows_more_of_him(selector):
+    rider = Actor("dog", [(0, 0.2, 0.45), (4, 0.8, 0.45)], size=(0.1, 0.35), label="person")
+    bicycle = Actor("person", [(0, 0.2, 0.55), (4, 0.8, 0.55)], size=(0.16, 0.28), label="bicycle")
+    assert chosen(selector, staged(rider, bicycle), "a man") == {1}
+
+
 def test_stopping(selector):
     tracks = staged(
         Actor("car", [(0, 0.1, 0.3), (3, 0.7, 0.3), (5, 0.7, 0.3)], CAR),

@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 import torch
 
+from maskstream_core.geometry import areas, intersections
 from maskstream_core.interfaces import Appearance, Tracks
 from maskstream_core.mtcm.language import Language, Reading
 from maskstream_core.mtcm.text import TextEncoder
@@ -23,6 +24,7 @@ _LISTED = 0.95
 """The likeness from which a noun is taken to be one of the vocabulary's names."""
 _HEAD_WORD = 0.9
 """How far an unlisted "stunt bike" is taken for a "bike"."""
+_UNRELATED = 0.6
 
 
 def _captions(phrases: Sequence[str]) -> list[str]:
@@ -79,6 +81,25 @@ class Question:
     """Of each of those to each name in the vocabulary."""
 
 
+def _unmingled(tracks: Tracks, fits: np.ndarray, likeness: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """A bicycle's crop shows its rider too, and may look more like "a cyclist" than the rider's own.
+
+    So where two tracks share their place and the subject names the class of one, that one gets the better of their
+    (K, N) `fits`, and the other's class counts as unrelated.
+    """
+    fits, likeness, sizes = fits.copy(), likeness.copy(), areas(tracks.boxes)
+    looked, named = tracks.looks.any(1), likeness > _HEAD_WORD - 0.01
+    owners = np.flatnonzero(looked & named)
+    for other in np.flatnonzero(looked & ~named) if len(owners) else ():
+        row = sizes[:, other].argmax()
+        common = intersections(tracks.boxes[row, other, None], tracks.boxes[row, owners])[0]
+        shares = common / np.maximum(sizes[row, other], sizes[row, owners])
+        if shares.max() > 0.2:
+            pair = [other, owners[shares.argmax()]]
+            fits[:, pair], likeness[other] = np.sort(fits[:, pair]), min(likeness[other], _UNRELATED)
+    return fits, likeness
+
+
 class Matcher:
     def __init__(self, language: Language, vocabulary: Vocabulary, appearance: Appearance) -> None:
         self.language, self.vocabulary, self.appearance = language, vocabulary, appearance
@@ -91,17 +112,19 @@ class Matcher:
         # A blurred crop has a high cosine with every noun, so each track is its own yardstick.
         common = self.vocabulary.meanings @ tracks.looks.T
         fits = (question.meanings @ tracks.looks.T - common.mean(0)) / np.maximum(common.std(0), _LEAST_SPREAD)
-        (phrase, sentence, with_lacked), nouns = fits[:3], fits[3:]
         by_class = {label: self._likeness(question, label) for label in set(tracks.labels)}
         likeness = np.stack([by_class[label] for label in tracks.labels], 1)
+        lacked, landmark = fits[2] - fits[3], fits[3 + count :].max(0, initial=0)
+        own = np.array([fits[3 : 3 + count].max(0), fits[0], fits[1]])
+        (subject, phrase, sentence), subject_class = _unmingled(tracks, own, likeness[:count].max(0))
         return Agreement(
-            subject=nouns[:count].max(0),
+            subject=subject,
             phrase=phrase,
             sentence=sentence,
-            landmark=nouns[count:].max(0, initial=0),
-            lacked=with_lacked - nouns[0],
+            landmark=landmark,
+            lacked=lacked,
             looked=np.count_nonzero(tracks.looks, axis=1) > 0,
-            subject_class=likeness[:count].max(0),
+            subject_class=subject_class,
             landmark_class=likeness[count:].max(0, initial=0),
             unnamed=np.array(tracks.labels) == _UNNAMED,
             known=max(question.likeness[:count].max(), likeness[:count].max()),
