@@ -17,15 +17,12 @@ from maskstream_core.engine.state import Keyframe, Role, Shown, Sighting
 from maskstream_core.interfaces import Outliner
 from maskstream_core.types import Video
 
-_REACH = 32
-"""How many keyframes back, at most. Their pictures are held in memory."""
-
 
 def backtrack(
     outliner: Outliner, keyframes: Sequence[Keyframe], roles: Mapping[int, Role], video: Video, profile: Profile
 ) -> Slow[dict[int, list[Sighting]]]:
     """Returns new sightings by frame index."""
-    gaps = _gaps(keyframes, roles)
+    gaps = _gaps(keyframes, roles, profile.reach)
     needed = {row for end, items in gaps.items() for start, _ in items for row in range(start, end + 1)}
     found: dict[int, list[Sighting]] = {}
     if not needed:
@@ -33,7 +30,7 @@ def backtrack(
     rows = {keyframe.index: row for row, keyframe in enumerate(keyframes)}
     last = keyframes[max(needed)].index
     frames = takewhile(lambda frame: frame.index <= last, video(keyframes[min(needed)].index))
-    held: deque[tuple[Run, Keyframe]] = deque(maxlen=_REACH + 1)
+    held: deque[tuple[Run, Keyframe]] = deque(maxlen=profile.reach + 1)
     for run in runs(lambda start: frames, -1, lambda frame: frame.index in rows):
         row = rows[run.key.index]
         held.append((run, keyframes[row]))
@@ -46,7 +43,7 @@ def backtrack(
     return found
 
 
-def _gaps(keyframes: Sequence[Keyframe], roles: Mapping[int, Role]) -> dict[int, list[tuple[int, int]]]:
+def _gaps(keyframes: Sequence[Keyframe], roles: Mapping[int, Role], reach: int) -> dict[int, list[tuple[int, int]]]:
     """By the row where an object appears: the first row of its absence before, and its serial."""
     gaps: dict[int, list[tuple[int, int]]] = {}
     last_rows: dict[int, int] = {}
@@ -56,7 +53,7 @@ def _gaps(keyframes: Sequence[Keyframe], roles: Mapping[int, Role]) -> dict[int,
         for serial in (sighting.serial for sighting in keyframe.sightings if sighting.serial in roles):
             last = last_rows.get(roles[serial].id, -1)
             # The renderer itself carries an object over the first keyframe of a gap.
-            start = max(shot, row - _REACH, last + 2 if last >= shot else 0)
+            start = max(shot, row - reach, last + 2 if last >= shot else 0)
             if start < row:
                 gaps.setdefault(row, []).append((start, serial))
             last_rows[roles[serial].id] = row

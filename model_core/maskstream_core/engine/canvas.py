@@ -49,7 +49,8 @@ class Canvas:
         if box is None:
             return WHOLE
         own = self._around(box) if closely else WHOLE
-        held = (region for region in self._closer if _holds(region, box[None])[0] and areas(region) < 2 * areas(own))
+        largest = self.profile.slack * areas(own)
+        held = (region for region in self._closer if _holds(region, box[None])[0] and areas(region) < largest)
         return next(held, own)
 
     def _view(self, region: tuple[float, ...]) -> View:

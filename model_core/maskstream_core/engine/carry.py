@@ -15,7 +15,7 @@ from maskstream_core.patches import Patch
 
 CARRY_SECONDS = 0.4
 """How long an object that nobody asked for is carried without the detector."""
-SEEK_SECONDS = 1.0
+SEEK_SECONDS = 0.5
 """How long one that was asked for is sought after it has vanished. The detector may bring it back later."""
 SEEK_UNKNOWN_SECONDS = 4.0
 """The same for one that the detector does not know."""

@@ -12,6 +12,7 @@ from maskstream_core.engine.motion import Drift, flowed
 from maskstream_core.engine.state import Keyframe, Role, Shown, Sighting, masks_of
 from maskstream_core.engine.trails import remembered
 from maskstream_core.geometry import overlaps
+from maskstream_core.labels import UNKNOWN
 from maskstream_core.patches import Patch
 
 
@@ -49,7 +50,9 @@ def draw(
             objects[number], drawn[number] = replace(shown, patch=carried[number].patch), carried[number]
         else:
             objects[number] = carry.vanished(shown, places[number])
-    return remembered(canvas, _without_doubles(objects, keyframe.time), drawn, keyframe.time)
+    # What was followed back from a detection reaches that detection without being carried.
+    retraced = [n for n, sighting in sighted.items() if not sighting.detected and sighting.label != UNKNOWN]
+    return remembered(canvas, _without_doubles(objects, keyframe.time), drawn, keyframe.time, skipped=retraced)
 
 
 def _stand_in(shown: Shown, guess: Patch, sightings: Sequence[Sighting], roles: Mapping[int, Role]) -> Sighting | None:

@@ -23,10 +23,14 @@ class Profile:
     """How many of a frame's most prominent objects get a closer look when they are selected."""
     closer_looks_unselected: int
     """The same when everything is returned, and so each look is certain to be paid for."""
+    slack: float
+    """A carried object shares a look that is up to this many times as large as its own would be."""
     steadiness: float
     """A selected object's mask that overlaps its last one by less than this is drawn again, with memory."""
     fill_pixels: int
     """The size, at most, of the flow that carries one mask between a file's keyframes."""
+    reach: int
+    """How many keyframes back a selected object is followed, at most. Their pictures are held in memory."""
     portraits: int
     """How many crops of a prominent track SigLIP sees."""
     candidates: int
@@ -34,7 +38,7 @@ class Profile:
 
 
 PROFILES: dict[ProfileName, Profile] = {
-    "fast": Profile(0.5, 0.4, 230_000, 4, 4, 2, 0, 0.4, 9_000, 1, 3),
-    "balanced": Profile(0.25, 0.15, 230_000, 6, 4, 3, 0, 0.7, 14_000, 2, 6),
-    "accurate": Profile(0.08, 0.06, 400_000, 8, 6, 4, 1, 0.85, 30_000, 4, 16),
+    "fast": Profile(0.7, 0.5, 230_000, 4, 4, 1, 0, 12, 0.0, 9_000, 2, 1, 3),
+    "balanced": Profile(0.25, 0.15, 230_000, 6, 4, 3, 0, 4, 0.7, 14_000, 32, 2, 6),
+    "accurate": Profile(0.08, 0.06, 400_000, 8, 6, 4, 1, 2, 0.85, 30_000, 32, 4, 16),
 }

@@ -1,6 +1,6 @@
 """Keeping up the outliner's memory of each object."""
 
-from collections.abc import Mapping
+from collections.abc import Container, Mapping
 
 import numpy as np
 from msgspec.structs import replace
@@ -15,9 +15,11 @@ _REFRESH_SECONDS = 1.0
 _FADE_SECONDS = 2.0
 
 
-def remembered(canvas: Canvas, objects: Mapping[int, Shown], drawn: Mapping[int, Drawn], time: float) -> list[Shown]:
+def remembered(
+    canvas: Canvas, objects: Mapping[int, Shown], drawn: Mapping[int, Drawn], time: float, skipped: Container[int] = ()
+) -> list[Shown]:
     """`objects`, by id, with their trails brought up to this keyframe. `drawn` lacks the masks that came ready-made."""
-    masks = masks_of(objects.values())
+    masks = {number: patch for number, patch in masks_of(objects.values()).items() if number not in skipped}
     due = [n for n in masks if (n in drawn and drawn[n].recalled) or _stale(objects[n].trail, time)]
     ready_made = {number: Cue(masks[number].bounds) for number in due if number not in drawn}
     outlines = canvas.outlines(ready_made, [number for number in ready_made if objects[number].asked_for])
