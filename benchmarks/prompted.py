@@ -72,7 +72,7 @@ def main():
     parser.add_argument("folder", type=Path)
     parser.add_argument("--only", nargs="+")
     parser.add_argument("--frames", type=int, default=24)
-    parser.add_argument("--profiles", nargs="+", choices=PROFILES, default=["balanced", "accurate"])
+    parser.add_argument("--profiles", nargs="+", choices=PROFILES, default=["balanced"])
     parser.add_argument("--no-peer", action="store_true")
     parser.add_argument("--cache", type=Path, default=Path("runs/video-predictor"))
     options = parser.parse_args()

@@ -93,11 +93,13 @@ class FileJob:
     def _watched(self, state: State) -> Iterator[tuple[Run, Watch]]:
         """Each run, and what has happened in it. The pictures and the prompts alone decide where it ends."""
         seen, placed = state.watch, state.placed
+        # Memory follows a pointed object forward only, as on a stream, and needs keyframes as close.
+        interval = self._profile.live_interval if self.request.prompts else self._profile.interval
 
         def is_key(frame: Frame) -> bool:
             nonlocal seen
             seen = watch(seen, frame)
-            return seen.due(frame.time, self._profile.interval) or bool(prompts.due(placed, self.request, frame.index))
+            return seen.due(frame.time, interval) or bool(prompts.due(placed, self.request, frame.index))
 
         for run in runs(self.video, state.cursor, is_key):
             assert seen is not None
