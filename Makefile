@@ -1,11 +1,16 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test test-deploy lint programs models deploy-tools proto clean
+.PHONY: demo quality test test-deploy lint programs models deploy-tools proto clean
 
 # Serve, segment a real clip over HTTP, and write the overlay under demo/.
 demo: .venv/installed
 	$(BIN)/python scripts/demo.py
+
+# Score the labelled sets in the folder DATA. OPTIONS go to the benchmark, as in OPTIONS=--variants.
+quality: .venv/installed-dev
+	@test -n "$(DATA)" || { echo "Name the folder of labelled sets: make quality DATA=FOLDER"; exit 2; }
+	@$(BIN)/python -m benchmarks.quality "$(DATA)" $(OPTIONS)
 
 # With --jobs, what the tests need is set up side by side.
 test: programs lint models

@@ -1,0 +1,1 @@
+"""`make quality`: every labelled set, scored through the service's own sessions and exports."""
