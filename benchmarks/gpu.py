@@ -5,7 +5,7 @@
 
 The networks are DETR-R50 and SAM 2.1 tiny with random weights, which cost what trained ones do but find nothing. So
 each is run and waited for, and its answer is then replaced by the truth about the generated scene. The engine tracks,
-outlines and encodes that. There is no sentence, so SigLIP and MTCM do not run.
+predictions and encodes that. There is no sentence, so SigLIP and MTCM do not run.
 
 `--host-only` puts blanks in the networks' place and profiles what is left, which no GPU makes faster.
 """
@@ -30,15 +30,15 @@ from maskstream_core.checkpoints import Checkpoint
 from maskstream_core.engine import Engine
 from maskstream_core.engine.profiles import PROFILES
 from maskstream_core.geometry import WHOLE, relative
-from maskstream_core.interfaces import Cue, Models, Queries
+from maskstream_core.interfaces import MaskPrompt, Models, Queries
 from maskstream_core.labels import COCO_LABELS
-from maskstream_core.pixels import dead_leaves
+from maskstream_core.models.detr import EMBEDDING_WIDTH, Detr, DetrSegmenter
+from maskstream_core.models.pixels import dead_leaves
+from maskstream_core.models.sam import SamDecoder, SamEncoder
+from maskstream_core.models.sam_memory import SamMemorizer, SamRecall
+from maskstream_core.models.sam_model import SamMaskModel
 from maskstream_core.runtime import Runtime
 from maskstream_core.runtime.runtime import GPU_BATCH
-from maskstream_core.segmenters.detr import EMBEDDING_WIDTH, Detr, DetrSegmenter
-from maskstream_core.segmenters.outliner import SamOutliner
-from maskstream_core.segmenters.sam import SamDecoder, SamEncoder
-from maskstream_core.segmenters.sam_memory import SamMemorizer, SamRecall
 from maskstream_core.types import Frame, Request
 
 SIZE = 480, 854
@@ -84,24 +84,24 @@ def ellipse(box, size):
 
 
 class Scripted:
-    """A segmenter and an outliner that do all the work of the real ones, and then answer with the truth."""
+    """A segmenter and a mask model that do all the work of the real ones, and then answer with the truth."""
 
     labels = COCO_LABELS
 
-    def __init__(self, segmenter, outliner, scene):
-        self._segmenter, self._outliner, self._scene = segmenter, outliner, scene
-        self.remember = outliner.remember
+    def __init__(self, segmenter, mask_model, scene):
+        self._segmenter, self._mask_model, self._scene = segmenter, mask_model, scene
+        self.memorize = mask_model.memorize
 
     def queries(self, image, size):
         self._segmenter.queries(image, size)
         return self._scene.truth(image)
 
-    def view(self, image, box, size):
-        view = self._outliner.view(image, box, size)
-        return lambda cues: [self._true(cue, answer) for cue, answer in zip(cues, view(cues), strict=True)]
+    def encode(self, image, box, size):
+        decode = self._mask_model.encode(image, box, size)
+        return lambda prompts: [self._true(*pair) for pair in zip(prompts, decode(prompts), strict=True)]
 
-    def _true(self, cue, answer):
-        logits = ellipse(tuple(relative(answer.box, cue.region).tolist()), answer.logits.shape[1:])
+    def _true(self, prompt, answer):
+        logits = ellipse(tuple(relative(answer.window, prompt.region).tolist()), answer.logits.shape[1:])
         return replace(answer, logits=np.broadcast_to(logits, answer.logits.shape), quality=np.ones(4), presence=1.0)
 
 
@@ -142,7 +142,7 @@ def load(runtime, weights):
     with tempfile.TemporaryDirectory() as folder:
         config = transformers.DetrConfig(id2label=dict(enumerate(COCO_LABELS)))
         segmenter = DetrSegmenter(random_checkpoint(detr, config, Path(folder, "detr")), runtime)
-        return segmenter, SamOutliner(
+        return segmenter, SamMaskModel(
             random_checkpoint(sam, transformers.Sam2VideoConfig(), Path(folder, "sam")), runtime
         )
 
@@ -154,7 +154,7 @@ def play(engine, scene, profile, frames, start=0):
         frame, began = Frame(index, index / 25, scene.images[(start + index) % LAP], SIZE), time.perf_counter()
         before, (state, output) = state, engine.step(state, frame, request)
         rows.append((time.perf_counter() - began, len(output.frames[0].objects)))
-        if state.roster is before.roster:
+        if state.tracking is before.tracking:
             raise SystemExit(f"Frame {index} was not a keyframe.")
     return np.array(rows).T
 
@@ -171,13 +171,13 @@ def rate(engine, scene, options):
     return options.streams * options.frames / (time.perf_counter() - began)
 
 
-def agreement(segmenter, outliner, scene, streams, sizes):
+def agreement(segmenter, mask_model, scene, streams, sizes):
     """Compare the networks' own answers, to frames that come together and to the same frames one at a time."""
 
     def answers(image):
         queries = segmenter.queries(image, (352, 640))
-        outlines = outliner.view(image, WHOLE, (448, 672))([Cue(scene.truth(scene.images[0]).boxes[0])])
-        return queries.logits, queries.boxes, queries.embeddings, outlines[0].logits
+        predictions = mask_model.encode(image, WHOLE, (448, 672))([MaskPrompt(scene.truth(scene.images[0]).boxes[0])])
+        return queries.logits, queries.boxes, queries.embeddings, predictions[0].logits
 
     images = [scene.images[7 * number % LAP] for number in range(max(streams, 2))]
     alone = list(map(answers, images))

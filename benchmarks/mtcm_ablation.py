@@ -24,7 +24,6 @@ from maskstream_core.config import ModelConfig
 from maskstream_core.datasets.mot import read_sequences
 from maskstream_core.datasets.referring import read_referring
 from maskstream_core.geometry import areas, overlaps
-from maskstream_core.interfaces import Tracks
 from maskstream_core.loading import load_engine
 from maskstream_core.mtcm.language import word_features
 from maskstream_core.mtcm.model import PARTS
@@ -35,7 +34,8 @@ from maskstream_core.mtcm.simulation.sentences import Writer, tags_of
 from maskstream_core.mtcm.tokens import Agreement, Tokens
 from maskstream_core.mtcm.training.scenes import Scenes, cues_of, simulate, with_drills
 from maskstream_core.mtcm.training.stages import Choosing
-from maskstream_core.mtcm.training.surveys import box_around, survey
+from maskstream_core.mtcm.training.tables import box_around, cached_table
+from maskstream_core.table import TrackTable
 from maskstream_core.training.loop import train
 from maskstream_core.training.plan import Plan, Recipe, Stage
 from maskstream_core.training.recipe_files import read_recipe
@@ -43,7 +43,7 @@ from maskstream_core.training.recipe_files import read_recipe
 
 @dataclass
 class Case:
-    tracks: Tracks
+    tracks: TrackTable
     agreement: Agreement
     words: torch.Tensor
     several: float
@@ -54,7 +54,7 @@ class Case:
     def f1(self, chosen):
         """1 for choosing nothing when nothing is meant."""
         hits = wrong = meant = 0
-        for scores, boxes, (labelled, answers) in zip(self.tracks.scores, self.tracks.boxes, self.truth, strict=True):
+        for scores, boxes, (labelled, answers) in zip(*self.tracks.dense(), self.truth, strict=True):
             overlap = overlaps(labelled, boxes[chosen & (scores > 0)])
             rows, columns = linear_sum_assignment(overlap, maximize=True)
             found = answers[rows[overlap[rows, columns] >= self.least_overlap]]
@@ -68,7 +68,7 @@ def simulated_cases(count, text_width):
     for _ in range(count):
         tags = tags_of(writer.sentence())
         tracks, agreement, targets = simulate([cues_of(tags)], random)
-        truth = [(boxes[seen], targets[seen, 0]) for boxes, seen in zip(tracks.boxes, tracks.scores > 0, strict=True)]
+        truth = [(boxes[own > 0], targets[own > 0, 0]) for own, boxes in zip(*tracks.dense(), strict=True)]
         words = word_features(torch.zeros(len(tags), text_width), torch.tensor(tags))
         yield Case(tracks, agreement, words, "several" in cues_of(tags), truth, 0.99)
 
@@ -104,7 +104,7 @@ def motion_cases(folder, tracks_of, matcher):
 
 def by_appearance(case):
     """The track that SigLIP finds most like the whole sentence, with a prior for large, lasting ones."""
-    prominence = (case.tracks.scores * areas(case.tracks.boxes)).sum(0)
+    prominence = np.bincount(case.tracks.track, case.tracks.scores * areas(case.tracks.boxes))
     merit = case.agreement.sentence + 0.5 * np.log(prominence / prominence.max() + 1e-3)
     return (merit == merit.max()) & (case.agreement.sentence > 2.5)
 
@@ -180,7 +180,8 @@ def main():
 
     def tracks_of(source):
         frames = VideoFile.from_path(source).frames
-        return *survey(source, frames, engine, "balanced", arguments.cache), next(frames(0)).size
+        table = cached_table(source, frames, engine, "balanced", arguments.cache)
+        return table, table.frames.tolist(), next(frames(0)).size
 
     ablate(arguments.data, tracks_of, engine.models.selector, arguments.scenes, arguments.steps)
 

@@ -19,7 +19,8 @@ from maskstream.video import VideoFile
 from maskstream_core.checkpoints import find
 from maskstream_core.config import ModelConfig
 from maskstream_core.datasets.mot import Boxes, read_sequences
-from maskstream_core.engine.motion import Watch, watch
+from maskstream_core.engine.keyframes.camera import movement
+from maskstream_core.engine.keyframes.schedule import scheduled
 from maskstream_core.engine.profiles import PROFILES
 from maskstream_core.evaluation.tracking import DISTRACTORS, count, overlaps, tracking_scores
 from maskstream_core.geometry import fit
@@ -30,8 +31,9 @@ from maskstream_core.minqvis.gate import gate, softmax
 from maskstream_core.minqvis.head import TrackingHead
 from maskstream_core.minqvis.settings import PAPER, TrackerSettings
 from maskstream_core.minqvis.tracker import Roster, Tracker
+from maskstream_core.models.detr import DetrSegmenter
 from maskstream_core.runtime import Runtime
-from maskstream_core.segmenters.detr import DetrSegmenter
+from maskstream_core.types import Request
 
 PERSON = COCO_LABELS.index("person")
 
@@ -56,17 +58,17 @@ def load_clips(folder, cache, profile="accurate"):
         if not path.exists():
             detect(video, path, PROFILES[profile].detector_pixels)
         saved = dict(np.load(path))
-        queries, colours, times, movements, seen = [], [], [], [], None
+        queries, colours, times, movements, schedule = [], [], [], [], None
         for frame in video.frames(0):
             rows = saved["frames"] == frame.index
             queries.append(
                 Queries(*(saved[part][rows].astype(np.float32) for part in ("logits", "boxes", "embeddings")))
             )
             colours.append(signatures(frame.image, queries[-1].boxes))
-            seen = watch(seen, frame)
+            (item,) = scheduled(schedule, [frame], 0, Request(), ())
             times.append(frame.time)
-            movements.append(seen.drift.movement() if seen.drift else None)
-            seen = Watch.at(seen.picture, frame)
+            movements.append(movement(item.schedule.flow) if item.schedule.flow else None)
+            schedule = item.schedule.restarted(frame.time)
         clips.append(
             Clip(sequence.name, video, sequence.truth, np.tile(frame.size[::-1], 2), times, queries, colours, movements)
         )
@@ -87,14 +89,14 @@ def detect(video, path, pixels):
 def ours(clip, settings, head=None):
     """Rows of frame, id and box in pixels."""
     tracker, roster = Tracker(COCO_LABELS, settings), Roster()
-    for number, (queries, time, movement) in enumerate(zip(clip.queries, clip.times, clip.movements, strict=True), 1):
+    for number, (queries, time, moved) in enumerate(zip(clip.queries, clip.times, clip.movements, strict=True), 1):
         if head is not None:
             with torch.inference_mode():
                 logits, embeddings = head(torch.from_numpy(queries.logits), torch.from_numpy(queries.embeddings))
             queries = Queries(logits.numpy(), queries.boxes, embeddings.numpy())
         found = gate(queries, settings, [PERSON])
         found = with_colours(found, clip.colours[number - 1][found.queries], settings)
-        roster, seen = tracker.update(roster, found, time, movement)
+        roster, seen = tracker.update(roster, found, time, moved)
         yield from ((number, track.id, *track.box * clip.size) for track, _ in seen if track.id)
 
 

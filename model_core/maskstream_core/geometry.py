@@ -6,6 +6,8 @@ import numpy as np
 WHOLE = np.array([0.0, 0.0, 1.0, 1.0])
 """The frame, in fractions of itself."""
 _XYXY = [0, 1, 0, 1]
+_PROMINENT_AREA = 0.3
+"""The share of the frame beyond which size adds no prominence."""
 
 
 def resize(image: np.ndarray, size: tuple[int, int]) -> np.ndarray:
@@ -16,11 +18,14 @@ def resize(image: np.ndarray, size: tuple[int, int]) -> np.ndarray:
     return cv2.resize(image, size[::-1], interpolation=cv2.INTER_LINEAR)
 
 
-def sampled(image: np.ndarray, box: np.ndarray, size: tuple[int, ...]) -> np.ndarray:
-    """The part of a picture under a box in fractions, at a height and width. Past its edge, the edge repeats."""
+def sampled(image: np.ndarray, box: np.ndarray, size: tuple[int, ...], *, smooth: bool = False) -> np.ndarray:
+    """The part of a picture under a box in fractions, at a height and width. Past its edge, the edge repeats.
+
+    A `smooth` one, such as a mask's logits, is not filtered against aliasing.
+    """
     x0, y0, x1, y1 = (box * (image.shape[1::-1] * 2)).tolist()
     across, down = (x1 - x0) / size[1], (y1 - y0) / size[0]
-    if min(across, down) > 1.6:
+    if min(across, down) > 1.6 and not smooth:
         return resize(sampled(image, box, (2 * size[0], 2 * size[1])), (size[0], size[1]))
     matrix = np.array([[across, 0, x0 + (across - 1) / 2], [0, down, y0 + (down - 1) / 2]])
     flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
@@ -40,30 +45,49 @@ def areas(boxes: np.ndarray) -> np.ndarray:
 
 def intersections(a: np.ndarray, b: np.ndarray) -> np.ndarray:
     """(len(a), len(b)) areas in common."""
-    low, high = np.maximum(a[:, None, :2], b[None, :, :2]), np.minimum(a[:, None, 2:], b[None, :, 2:])
-    return np.maximum(high - low, 0).prod(-1)
+    return _common(a[:, None], b[None])
 
 
 def overlaps(a: np.ndarray, b: np.ndarray) -> np.ndarray:
     """(len(a), len(b)) intersections over unions."""
-    common = intersections(a, b)
-    return common / np.maximum(areas(a)[:, None] + areas(b)[None] - common, 1e-12)
+    return paired_overlaps(a[:, None], b[None])
 
 
-def grown(box: np.ndarray, share: float, least: float = 0.0) -> np.ndarray:
+def paired_overlaps(a: np.ndarray, b: np.ndarray) -> np.ndarray:
+    """The intersection over union of each box in `a` with its own in `b`."""
+    common = _common(a, b)
+    return common / np.maximum(areas(a) + areas(b) - common, 1e-12)
+
+
+def _common(a: np.ndarray, b: np.ndarray) -> np.ndarray:
+    return np.maximum(np.minimum(a[..., 2:], b[..., 2:]) - np.maximum(a[..., :2], b[..., :2]), 0).prod(-1)
+
+
+def grown(box: np.ndarray, share: float, least: float | np.ndarray = 0.0) -> np.ndarray:
     """A box with a margin of `share` of its width and height on each side."""
     margin = np.maximum(share * (box[..., 2:] - box[..., :2]), least)
     return np.concatenate([box[..., :2] - margin, box[..., 2:] + margin], -1)
 
 
 def within(outer: np.ndarray, box: np.ndarray) -> np.ndarray:
-    """A box given in fractions of `outer`, in the units of `outer`."""
-    return outer[_XYXY] + box * (outer[2:] - outer[:2])[_XYXY]
+    """Boxes given in fractions of `outer`, in the units of `outer`."""
+    return outer[..., _XYXY] + box * (outer[..., 2:] - outer[..., :2])[..., _XYXY]
 
 
 def relative(outer: np.ndarray, box: np.ndarray) -> np.ndarray:
     """The inverse of `within`."""
-    return (box - outer[_XYXY]) / (outer[2:] - outer[:2])[_XYXY]
+    return (box - outer[..., _XYXY]) / (outer[..., 2:] - outer[..., :2])[..., _XYXY]
+
+
+def at_edges(boxes: np.ndarray, tolerance: float = 0.01) -> np.ndarray:
+    """(..., 4): whether the left, top, right and bottom of boxes in fractions lie on the frame's."""
+    return np.abs(boxes - WHOLE) < tolerance
+
+
+def prominence(boxes: np.ndarray, scores: np.ndarray) -> np.ndarray:
+    """Large, sure and central objects are the ones that people ask about."""
+    off_centre = np.linalg.norm((boxes[..., :2] + boxes[..., 2:]) / 2 - 0.5, axis=-1)
+    return scores**2 * np.sqrt(np.minimum(areas(boxes), _PROMINENT_AREA)) * (1 - off_centre)
 
 
 def moved(box: np.ndarray, matrix: np.ndarray) -> np.ndarray:
@@ -74,9 +98,9 @@ def moved(box: np.ndarray, matrix: np.ndarray) -> np.ndarray:
 def snapped(box: np.ndarray, size: tuple[int, ...]) -> np.ndarray:
     """The whole pixels, at least one, that a box in fractions touches in a picture of `size` (height, width)."""
     limits = np.array([size[1], size[0]])
-    low = np.minimum(np.maximum(np.floor(box[:2] * limits + 1e-6), 0), limits - 1)
-    high = np.minimum(np.maximum(np.ceil(box[2:] * limits - 1e-6), low + 1), limits)
-    return np.concatenate([low, high]).astype(int)
+    low = np.minimum(np.maximum(np.floor(box[..., :2] * limits + 1e-6), 0), limits - 1)
+    high = np.minimum(np.maximum(np.ceil(box[..., 2:] * limits - 1e-6), low + 1), limits)
+    return np.concatenate([low, high], -1).astype(int)
 
 
 def cut(image: np.ndarray, box: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -86,4 +110,5 @@ def cut(image: np.ndarray, box: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 
 def hull(boxes: np.ndarray) -> np.ndarray:
-    return np.concatenate([boxes[:, :2].min(0), boxes[:, 2:].max(0)])
+    """The box around (n, 4) boxes, or for (n, ..., 4) around each n of them."""
+    return np.concatenate([boxes[..., :2].min(0), boxes[..., 2:].max(0)], -1)

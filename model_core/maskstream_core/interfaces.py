@@ -7,7 +7,8 @@ from typing import Any, Protocol
 import msgspec
 import numpy as np
 
-from maskstream_core.patches import Patch
+from maskstream_core.mask_batch import MaskBatch
+from maskstream_core.table import TrackTable
 
 
 @dataclass(frozen=True)
@@ -21,7 +22,7 @@ class Queries:
     embeddings: np.ndarray
     """(Q, D), of any length; the gate normalises them."""
     masks: np.ndarray | None = None
-    """(Q, h, w) logits over the whole frame, from a segmenter that draws its own. Otherwise the outliner draws them."""
+    """(Q, h, w) logits over the whole frame, from a segmenter that makes its own. Otherwise the mask model does."""
 
 
 class Segmenter(Protocol):
@@ -29,27 +30,27 @@ class Segmenter(Protocol):
     """The name of each of the C classes."""
 
     def queries(self, image: np.ndarray, size: tuple[int, int]) -> Queries:
-        """Look at an RGB image, resized to `size` (height and width, multiples of 32)."""
+        """Detect objects in an RGB image, resized to `size` (height and width, multiples of 32)."""
 
 
 class Memory(msgspec.Struct, frozen=True):
-    """What an outliner keeps of an object on one frame. It is saved with the session, so it must stay small."""
+    """What a mask model keeps of an object on one frame. It is saved with the session, so it must stay small."""
 
     tokens: np.ndarray
     places: np.ndarray
 
 
 @dataclass(frozen=True)
-class Cue:
+class MaskPrompt:
     """Where an object is, in fractions of the frame."""
 
     box: np.ndarray | None = None
     points: tuple[tuple[float, float, bool], ...] = ()
     """x, y, and whether the point lies on the object."""
     memories: tuple[Memory, ...] = ()
-    """How it looked before: when it was known for sure, and then, if there is one, on the last keyframe."""
+    """Of a mask that is known to be right, and then, if there is one, of the latest."""
     near: np.ndarray | None = None
-    """Where to look for it, when there is no box."""
+    """Where to seek it, when there is no box."""
 
     @property
     def region(self) -> np.ndarray | None:
@@ -57,52 +58,30 @@ class Cue:
 
 
 @dataclass(frozen=True)
-class Outlines:
-    """K readings of one cue, the plainest first."""
+class Prediction:
+    """K candidate masks for one prompt, the plainest first."""
 
-    box: np.ndarray
+    window: np.ndarray
     """The part of the frame that the logits cover."""
     logits: np.ndarray
     """(K, h, w)"""
     quality: np.ndarray
     """(K,) how good the model expects each to be, from 0 to 1."""
     presence: float = 1.0
-    """For a cue with memories: the log-odds that the object is there at all."""
-    context: Any = None
-    """Whatever the outliner needs in order to `remember` one of them."""
+    """For a prompt with memories: the log-odds that the object is there at all."""
+    features: Any = None
+    """Whatever the model needs in order to `memorize` a mask in this window."""
 
 
-class Outliner(Protocol):
-    def view(self, image: np.ndarray, box: np.ndarray, size: tuple[int, int]) -> "View":
+MaskDecoder = Callable[[Sequence[MaskPrompt]], list[Prediction]]
+
+
+class MaskModel(Protocol):
+    def encode(self, image: np.ndarray, box: np.ndarray, size: tuple[int, int]) -> MaskDecoder:
         """Take in the part of an RGB image under `box`, resized to `size`. This is the costly half."""
 
-    def remember(self, drawn: Sequence[tuple[Outlines, Patch]]) -> list[Memory]:
-        """A memory of each mask, as it lies in the picture that the outlines were drawn from."""
-
-
-View = Callable[[Sequence[Cue]], list[Outlines]]
-
-
-@dataclass(frozen=True)
-class Tracks:
-    """What is known of N tracks at T keyframes: all that a sentence is judged by."""
-
-    ids: np.ndarray
-    """(N,)"""
-    labels: tuple[str, ...]
-    """(N,) class names."""
-    looks: np.ndarray
-    """(N, D) unit vectors: the mean appearance of a few crops of each track. Zero for a track not looked at."""
-    times: np.ndarray
-    """(T,) seconds, unevenly spaced."""
-    camera: np.ndarray
-    """(T, 2, 3): the affine map, in fractions of the frame, that takes the background from keyframe t - 1 to t."""
-    scores: np.ndarray
-    """(T, N) confidence; 0 where the track is not visible."""
-    boxes: np.ndarray
-    """(T, N, 4): x0, y0, x1, y1 as fractions of the frame; 0 where the track is not visible."""
-    aspect: float
-    """The frame's width over its height."""
+    def memorize(self, predictions: Sequence[Prediction], masks: MaskBatch[Any]) -> list[Memory]:
+        """A memory of each mask, as it lies in its prediction's window."""
 
 
 SelectorMemory = dict[str, np.ndarray]
@@ -112,10 +91,10 @@ SELECTED = 0.5
 class Selector(Protocol):
     """Chooses tracks by language. A confidence above `SELECTED` selects."""
 
-    def choose(self, tracks: Tracks, sentence: str) -> np.ndarray:
+    def choose(self, tracks: TrackTable, sentence: str) -> np.ndarray:
         """Judge a whole clip. Returns (N,) confidences."""
 
-    def follow(self, memory: SelectorMemory, tracks: Tracks, sentence: str) -> tuple[SelectorMemory, np.ndarray]:
+    def follow(self, memory: SelectorMemory, tracks: TrackTable, sentence: str) -> tuple[SelectorMemory, np.ndarray]:
         """Judge a live stream at its newest keyframe, from a bounded window of the past.
 
         `memory` is what the last call for this sentence returned, or empty at first. It is kept in the session's
@@ -129,17 +108,17 @@ class Appearance(Protocol):
     width: int
     """D"""
 
-    def looks(self, crops: Sequence[np.ndarray]) -> np.ndarray:
-        """Embed square RGB crops of any size. Returns (len(crops), D)."""
+    def embed_crops(self, crops: Sequence[np.ndarray]) -> np.ndarray:
+        """From square RGB crops of any size, (len(crops), D)."""
 
-    def meanings(self, texts: Sequence[str]) -> np.ndarray:
-        """Embed texts. Returns (len(texts), D)."""
+    def embed_texts(self, texts: Sequence[str]) -> np.ndarray:
+        """(len(texts), D)"""
 
 
 @dataclass(frozen=True)
 class Models:
     segmenter: Segmenter
-    outliner: Outliner
+    mask_model: MaskModel
     appearance: Appearance
     selector: Selector
     checkpoints: dict[str, str]

@@ -1,15 +1,15 @@
 """From a configuration to a working engine. The only place that knows which models there are."""
 
-from maskstream_core.appearance import Siglip
 from maskstream_core.checkpoints import Checkpoint, find
 from maskstream_core.config import ModelConfig
 from maskstream_core.engine import Engine
 from maskstream_core.interfaces import Models, Segmenter
 from maskstream_core.minqvis.head import TrackingHead
+from maskstream_core.models.detr import DetrSegmenter
+from maskstream_core.models.sam_model import SamMaskModel
+from maskstream_core.models.siglip import Siglip
 from maskstream_core.mtcm.selector import load_selector
 from maskstream_core.runtime import Runtime
-from maskstream_core.segmenters.detr import DetrSegmenter
-from maskstream_core.segmenters.outliner import SamOutliner
 from maskstream_core.types import ModelUnavailableError
 from maskstream_core.weights import SHIPPED
 
@@ -36,7 +36,7 @@ def load_models(config: ModelConfig, runtime: Runtime) -> Models:
     appearance = Siglip(siglip, runtime)
     return Models(
         segmenter=_segmenter(detector, head, runtime),
-        outliner=SamOutliner(masks, runtime),
+        mask_model=SamMaskModel(masks, runtime),
         appearance=appearance,
         selector=load_selector(appearance, text.folder, selector.folder),
         checkpoints={
@@ -57,7 +57,7 @@ def _segmenter(checkpoint: Checkpoint, head: Checkpoint | None, runtime: Runtime
     if kind == "detr":
         return DetrSegmenter(checkpoint, runtime, TrackingHead.load(head.folder) if head else None)
     if kind == "mask2former":
-        from maskstream_core.segmenters.mask2former import Mask2FormerSegmenter
+        from maskstream_core.models.mask2former import Mask2FormerSegmenter
 
         return Mask2FormerSegmenter(checkpoint.folder, str(runtime.device))
     raise ModelUnavailableError(

@@ -2,12 +2,19 @@
 
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import Literal, NewType
 
 import numpy as np
 
 ProfileName = Literal["fast", "balanced", "accurate"]
 Stage = Literal["track", "select", "render"]
+"""A file's passes, in order, as progress records name them."""
+
+TrackKey = NewType("TrackKey", int)
+"""Tells the tracker's tracks apart from birth, those that come to nothing included. No user sees one."""
+ObjectId = NewType("ObjectId", int)
+"""What a user sees. It starts at 1. Linked tracks share one, and a found or pointed object has one but no track."""
+NO_ID = ObjectId(0)
 
 WORKING_SIDE = 1280
 """The engine never looks at more pixels than this along a side, so a decoder need not produce them."""
@@ -54,7 +61,7 @@ class Request:
 class Instance:
     """One object on one frame."""
 
-    id: int
+    id: ObjectId
     label: str
     score: float
     box: tuple[int, int, int, int]
@@ -78,7 +85,7 @@ class FrameResult:
 class TrackEnd:
     """An object that was returned and will not be again, with the first and last frames that held it."""
 
-    id: int
+    id: ObjectId
     label: str
     first: int
     last: int

@@ -1,5 +1,8 @@
 """Running the engine on a list of pictures, and reading what comes out."""
 
+import threading
+from collections import Counter
+
 import cv2
 import numpy as np
 from pycocotools import mask as coco
@@ -51,3 +54,24 @@ def iou(a, b):
 
 def ids(results):
     return [[item.id for item in result.objects] for result in results]
+
+
+def counting(models):
+    """Counts each picture, prompt, crop and sentence that the models are given from now on."""
+    calls, lock = Counter(), threading.Lock()
+
+    def counted(name, method, size=lambda *arguments: 1):
+        def call(*arguments):
+            with lock:
+                calls[name] += size(*arguments)
+            return method(*arguments)
+
+        return call
+
+    encode = counted("encode", models.mask_model.encode)
+    models.mask_model.encode = lambda *arguments: counted("decode", encode(*arguments), len)
+    models.mask_model.memorize = counted("memorize", models.mask_model.memorize, lambda _, masks: len(masks))
+    models.segmenter.queries = counted("detect", models.segmenter.queries)
+    models.appearance.embed_crops = counted("embed", models.appearance.embed_crops, len)
+    models.selector.choose = counted("choose", models.selector.choose)
+    return calls

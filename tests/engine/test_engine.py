@@ -3,7 +3,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from maskstream_core.engine import Engine, files
+from maskstream_core.engine import Engine
+from maskstream_core.engine.selection import settings as selection
+from maskstream_core.engine.state.formats import VERSION
 from maskstream_core.minqvis.settings import TrackerSettings
 from maskstream_core.types import Prompt, Request, StateTooNewError
 from tests.engine.driving import as_file, as_stream, file_steps, frames_of, ids, iou, mask_of, scene
@@ -150,7 +152,7 @@ def test_a_prompt_s_id_is_not_given_to_a_track_that_starts_soon_after():
 
 
 def test_a_file_of_several_chapters_keeps_its_ids(monkeypatch):
-    monkeypatch.setattr(files, "CHAPTER", 3)
+    monkeypatch.setattr(selection, "CHAPTER", 3)
     assert ids(as_file(toy_engine(), toy_clip(50)[0], RED)) == [[1]] * 50
 
 
@@ -173,7 +175,7 @@ def test_the_limit_on_objects_is_reported():
 def test_ids_carry_on_after_a_change_of_models():
     old, new, frames = toy_engine(), toy_engine(name="v2"), frames_of(toy_clip(20)[0])
     state = new.restore(old.save(old.step(old.start(), frames[0], RED)[0]))
-    assert all(track.memory is None for track in state.roster.tracks)
+    assert all(track.memory is None for track in state.tracking.roster.tracks)
     for frame in frames[1:]:
         state, output = new.step(state, frame, RED)
         assert ids(output.frames) == [[1]]
@@ -183,7 +185,7 @@ def test_ids_carry_on_after_a_change_of_models():
 def test_a_later_release_s_state_is_refused():
     engine = toy_engine()
     with pytest.raises(StateTooNewError):
-        engine.restore(b"\x02" + engine.save(engine.start())[1:])
+        engine.restore(bytes([VERSION + 1]) + engine.save(engine.start())[1:])
 
 
 @settings(max_examples=25)

@@ -10,11 +10,11 @@ from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves
 
 from benchmarks import gpu
-from maskstream_core.appearance import SiglipText, SiglipVision
+from maskstream_core.models.detr import Detr
+from maskstream_core.models.sam import SamDecoder, SamEncoder
+from maskstream_core.models.sam_memory import SamMemorizer, SamRecall
+from maskstream_core.models.siglip import SiglipText, SiglipVision
 from maskstream_core.runtime.batching import Batcher
-from maskstream_core.segmenters.detr import Detr
-from maskstream_core.segmenters.sam import SamDecoder, SamEncoder
-from maskstream_core.segmenters.sam_memory import SamMemorizer, SamRecall
 from tests.engine.test_batching import together
 
 SAM = SamEncoder, SamDecoder, SamMemorizer, SamRecall

@@ -12,17 +12,16 @@ import pytest
 import torch
 from pycocotools import mask as coco
 
-from maskstream_core.appearance import Siglip
 from maskstream_core.checkpoints import find
 from maskstream_core.config import ModelConfig
 from maskstream_core.geometry import WHOLE, overlaps
-from maskstream_core.interfaces import Cue
+from maskstream_core.interfaces import MaskPrompt
 from maskstream_core.loading import load_engine
-from maskstream_core.patches import agreement
+from maskstream_core.models.detr import Detr, DetrSegmenter
+from maskstream_core.models.sam_model import SamMaskModel
+from maskstream_core.models.siglip import Siglip
 from maskstream_core.runtime import Runtime
 from maskstream_core.runtime.batching import Batcher
-from maskstream_core.segmenters.detr import Detr, DetrSegmenter
-from maskstream_core.segmenters.outliner import SamOutliner
 from maskstream_core.types import ModelUnavailableError, Prompt, Request
 from tests.engine.driving import as_file, as_stream, ids, iou, mask_of
 from tests.engine.test_batching import together
@@ -30,11 +29,6 @@ from tests.support.photos import compose
 from tests.support.processes import Cluster
 
 CONFIG = ModelConfig(device="cpu")
-
-
-@pytest.fixture(scope="module")
-def engine():
-    return load_engine(CONFIG)
 
 
 def passing(step):
@@ -109,13 +103,13 @@ def test_compiled_graphs_agree_with_the_models_as_written(engine):
     boxes = [queries.boxes[np.argsort(queries.logits[:, -1] - queries.logits[:, :-1].max(1))[:2]] for queries in found]
     assert overlaps(*boxes).max(1).min() > 0.9
 
-    outliners = compiled.outliner, SamOutliner(find(CONFIG.mask_model, ""), eager)
-    drawn = [outliner.view(image, WHOLE, (448, 448))([Cue(boxes[1][0])])[0].logits[0] for outliner in outliners]
-    assert agreement(*drawn) > 0.93
+    sams = compiled.mask_model, SamMaskModel(find(CONFIG.mask_model, ""), eager)
+    masks = [sam.encode(image, WHOLE, (448, 448))([MaskPrompt(boxes[1][0])])[0].logits[0] > 0 for sam in sams]
+    assert iou(*masks) > 0.93
 
     ours, theirs = compiled.appearance, Siglip(find(CONFIG.appearance_model, ""), eager)
-    assert ours.looks([image])[0] @ theirs.looks([image])[0] > 0.95
-    assert ours.meanings(["a woman"])[0] @ theirs.meanings(["a woman"])[0] > 0.95
+    assert ours.embed_crops([image])[0] @ theirs.embed_crops([image])[0] > 0.95
+    assert ours.embed_texts(["a woman"])[0] @ theirs.embed_texts(["a woman"])[0] > 0.95
 
 
 def test_a_batch_gives_what_its_frames_give_alone():

@@ -4,8 +4,8 @@ import torch
 
 from maskstream_core.checkpoints import find
 from maskstream_core.config import ModelConfig
+from maskstream_core.models.sam_memory import SamMemorizer, SamRecall
 from maskstream_core.runtime.network import pretrained
-from maskstream_core.segmenters.sam_memory import SamMemorizer, SamRecall
 
 
 @torch.inference_mode()

@@ -1,10 +1,10 @@
 """Tracks written by hand, and an appearance model that knows a few words."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from maskstream_core.interfaces import Tracks
+from maskstream_core.table import TrackTable
 
 KINDS = {
     "person": {"person", "people", "man", "woman", "boy", "child", "everyone"},
@@ -18,7 +18,7 @@ class WordAppearance:
 
     width = 1 + len(KINDS) + len(COLOURS) + 1
 
-    def meanings(self, texts):
+    def embed_texts(self, texts):
         return np.array([self._meaning(set(text.split())) for text in texts], np.float32)
 
     def _meaning(self, words):
@@ -57,15 +57,11 @@ def staged(*actors, seconds=4.0, pan=0.0):
         boxes[seen, column] = np.hstack([centre - np.divide(actor.size, 2), centre + np.divide(actor.size, 2)]).clip(
             0, 1
         )
-    return Tracks(
-        ids=np.arange(1, len(actors) + 1),
+    camera = np.tile(np.array([[1, 0, pan / 4], [0, 1, 0]], np.float32), (len(times), 1, 1))
+    return replace(
+        TrackTable.from_dense(times, camera, 16 / 9, scores, boxes),
         labels=tuple(actor.label or actor.kind for actor in actors),
-        looks=np.array([actor.look() for actor in actors], np.float32).reshape(len(actors), WordAppearance.width),
-        times=times,
-        camera=np.tile(np.array([[1, 0, pan / 4], [0, 1, 0]], np.float32), (len(times), 1, 1)),
-        scores=scores,
-        boxes=boxes,
-        aspect=16 / 9,
+        embeddings=np.array([actor.look() for actor in actors], np.float32).reshape(len(actors), WordAppearance.width),
     )
 
 

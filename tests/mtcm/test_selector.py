@@ -6,8 +6,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from maskstream_core.mtcm.selector import MtcmSelector, only
+from maskstream_core.mtcm.selector import MtcmSelector
 from maskstream_core.mtcm.tokens import STEPS
+from maskstream_core.table import TrackTable
 from tests.mtcm.stage import Actor, in_turn, staged
 
 STREET = staged(
@@ -28,8 +29,7 @@ def followed(selector, tracks, sentence):
     """The memory and the chosen ids at each keyframe, given the last eight seconds each time."""
     memory = {}
     for end in range(1, len(tracks.times) + 1):
-        past = {name: getattr(tracks, name)[max(0, end - 32) : end] for name in ("times", "camera", "scores", "boxes")}
-        memory, confidences = selector.follow(memory, replace(tracks, **past), sentence)
+        memory, confidences = selector.follow(memory, tracks.during(max(0, end - 32), end), sentence)
         yield memory, set(tracks.ids[confidences > 0.5].tolist())
 
 
@@ -175,9 +175,15 @@ def test_capitals_punctuation_and_courtesy_change_nothing(selector, variant):
     np.testing.assert_array_equal(selector.choose(STREET, variant), selector.choose(STREET, "the people walking left"))
 
 
-def test_a_sentence_longer_than_the_text_model_reads_is_refused(selector):
-    with pytest.raises(ValueError, match="too long"):
-        selector.choose(STREET, "the dog " * 300)
+def test_a_sentence_longer_than_the_text_model_reads_is_read_to_its_end(selector):
+    encoder = selector.matcher.language.encoder
+    filler, short = ["사람들을"] * 70, ["the", "dog"]
+    dog, horse, alone = encoder.words([[*filler, *short], [*filler, "the", "horse"], short])
+    assert len(encoder.tokenizer(" ".join(filler))["input_ids"]) > encoder.model.config.max_position_embeddings
+    assert len(dog) == len(horse) == 72
+    assert dog[-1] @ alone[-1] > horse[-1] @ alone[-1]
+    np.testing.assert_allclose(alone, encoder.words([short])[0], atol=1e-4)
+    assert selector.choose(STREET, " ".join(filler)).shape == (5,)
 
 
 def test_ten_minutes_with_hundreds_of_tracks_and_a_late_target(selector):
@@ -233,13 +239,11 @@ def test_any_tracks_and_text_give_confidences(selector, seed, keyframes, count, 
     random = np.random.default_rng(seed)
     scores = random.random((keyframes, count)) * (random.random((keyframes, count)) < 0.6)
     corners = np.sort(random.choice([0, 0.3, 0.5, 1], (keyframes, count, 2, 2)), axis=2).reshape(keyframes, count, 4)
+    times = 1000 + np.cumsum(random.choice([0, 0.1, 40], keyframes))
     tracks = replace(
-        only(STREET, np.arange(5) < count),
-        looks=STREET.looks[:count] * (random.random((count, 1)) < 0.5),
-        times=1000 + np.cumsum(random.choice([0, 0.1, 40], keyframes)),
-        camera=STREET.camera[:keyframes],
-        scores=scores,
-        boxes=corners * (scores > 0)[..., None],
+        TrackTable.from_dense(times, STREET.camera[:keyframes], STREET.aspect, scores, corners),
+        labels=STREET.labels[:count],
+        embeddings=STREET.embeddings[:count] * (random.random((count, 1)) < 0.5),
     )
     for confidences in selector.choose(tracks, sentence), selector.follow({}, tracks, sentence)[1]:
         assert confidences.shape == (count,)

@@ -10,7 +10,7 @@ from maskstream_core.datasets.referring import read_referring
 from maskstream_core.mtcm.model import PARTS
 from maskstream_core.mtcm.selector import load_selector
 from maskstream_core.mtcm.training import simulated
-from maskstream_core.mtcm.training.surveys import Identities, survey
+from maskstream_core.mtcm.training.tables import Identities, cached_table
 from maskstream_core.training.loop import train
 from maskstream_core.training.recipe_files import read_recipe
 from tests.evaluation.layouts import LAYOUTS, write_layout
@@ -48,13 +48,13 @@ def toy_models(monkeypatch):
 def test_tracks_are_matched_to_the_labelled_objects(tmp_path, layout, labelled):
     write_clip(tmp_path, layout, labelled)
     (video,) = read_referring(tmp_path, LAYOUTS[layout])
-    tracks, keyframes = survey(video.source, decode(video.source), toy_engine(), "balanced", tmp_path)
-    identities = Identities(video, (120, 160), tracks, keyframes)
+    tracks = cached_table(video.source, decode(video.source), toy_engine(), "balanced", tmp_path)
+    identities = Identities(video, (120, 160), tracks)
     for expression, label in zip(video.expressions, ("person", "dog"), strict=True):
         assert identities.targets(expression.objects).tolist() == [own == label for own in tracks.labels]
     assert not identities.targets(()).any()
 
-    again, _ = survey(video.source, None, toy_engine(), "balanced", tmp_path)
+    again = cached_table(video.source, None, toy_engine(), "balanced", tmp_path)
     assert again.labels == tracks.labels
     np.testing.assert_array_equal(again.boxes, tracks.boxes)
 
@@ -86,7 +86,7 @@ def test_a_model_trained_on_a_few_labelled_frames_is_served(tmp_path, text_folde
     train(recipe, tmp_path, tmp_path / "out", decode, lambda step: None)
 
     (video,) = read_referring(tmp_path, LAYOUTS["mevis"])
-    tracks, _ = survey(video.source, None, toy_engine(), "balanced", tmp_path / "tracks")
+    tracks = cached_table(video.source, None, toy_engine(), "balanced", tmp_path / "tracks")
     selector = load_selector(ToyAppearance(), text_folder, tmp_path / "out")
     for sentence, label in zip(SENTENCES, ("person", "dog"), strict=True):
         assert (selector.choose(tracks, sentence) > 0.5).tolist() == [own == label for own in tracks.labels]

@@ -3,6 +3,8 @@
 import asyncio
 import json
 import threading
+import time
+from unittest.mock import patch
 
 import pytest
 
@@ -13,8 +15,11 @@ from maskstream.sessions import Sessions
 from maskstream.sessions.layout import SPEC
 from maskstream.sessions.store import Change
 from maskstream.settings import Settings
-from maskstream.worker import Worker
+from maskstream.worker import Worker, file
+from maskstream.worker.job import MAX_STRIKES
+from maskstream_core.engine.support import prefetch
 from maskstream_core.types import StateTooNewError
+from tests.engine.driving import counting
 from tests.sessions.helpers import (
     MAGENTA,
     anonymous,
@@ -94,7 +99,7 @@ async def test_a_worker_too_old_for_a_session_leaves_it_to_another(store, sessio
 async def test_a_frame_that_raises_fails_only_its_own_session(sessions, worker, images):
     alone = await run_live(sessions, images)
     poisoned = [*images[:10], *[flat(MAGENTA)] * 5]
-    *good, live, file = await asyncio.gather(
+    *good, live, uploaded = await asyncio.gather(
         run_live(sessions, images),
         run_live(sessions, images),
         run_live(sessions, poisoned[:11]),
@@ -102,7 +107,7 @@ async def test_a_frame_that_raises_fails_only_its_own_session(sessions, worker, 
     )
     assert good == [alone, alone]
     assert of_type("frame", live) == of_type("frame", alone)[:10]
-    assert live[-1]["code"] == file[-1]["code"] == "model_failed"
+    assert live[-1]["code"] == uploaded[-1]["code"] == "model_failed"
     assert "frame 10" in live[-1]["message"]
 
 
@@ -162,3 +167,53 @@ async def test_a_worker_whose_model_hangs_gives_up_and_another_goes_on(store, im
     with running_worker(store, toy_engine(), Settings(lease=0.5)):
         assert json.loads(await session.put_frame(0, png(images[0])))["index"] == 0
     release.set()
+
+
+async def test_steady_work_is_no_hang_however_long_a_frame_takes(store, sessions, images):
+    engine = toy_engine()
+    predict = engine.models.mask_model.predict
+    engine.models.mask_model.predict = lambda *arguments: (time.sleep(0.012), predict(*arguments))[1]
+    boxes = [{"box": [0, 0, 60 + number / 4, 60]} for number in range(256)]
+    with running_worker(store, engine, Settings(lease=0.5, hang_timeout=1.5)) as worker:
+        session = await sessions.create("", SessionOptions(prompts=boxes))
+        frame = json.loads(await asyncio.wait_for(session.put_frame(0, png(images[0])), 60))
+        assert worker.ready.is_set()
+    assert [len(found["prompts"]) for found in frame["objects"]] == [256, 0]
+
+
+@pytest.mark.parametrize("failing", ["selector.choose", "appearance.embed_crops", "mask_model.memorize"])
+async def test_a_file_that_fails_again_and_again_ends_wherever_that_is(store, sessions, settings, clip, failing):
+    """The failure comes after steps that go well, each of which has a turn of its own."""
+    engine, failures = toy_engine(), []
+    model, method = failing.split(".")
+
+    def fail(*arguments):
+        failures.append(arguments)
+        raise RuntimeError
+
+    setattr(getattr(engine.models, model), method, fail)
+    with running_worker(store, engine, settings), patch.object(file, "TURN_SECONDS", 0):
+        records = await asyncio.wait_for(run_file(sessions, clip, expressions=["the red one"]), 60)
+    assert records[-1]["code"] == "model_failed"
+    # A few calls are made at a time.
+    assert len(failures) <= (1 + MAX_STRIKES) * (1 + engine.parallelism)
+
+
+async def test_a_file_that_is_handed_over_during_select_keeps_what_it_has_done(store, sessions, settings, clip):
+    sentences, engine = [f"the red one, {number}" for number in range(12)], toy_engine()
+    calls, run = counting(engine.models), engine.run
+
+    def evicted(*arguments):
+        for step in run(*arguments):
+            if step.stage == "select":
+                worker._send_away(*worker._turns.held())
+            yield step
+
+    with running_worker(store, engine, settings) as worker, patch.object(file, "TURN_SECONDS", 0):
+        expected, before = await run_file(sessions, clip, expressions=sentences), handovers()
+        undisturbed, engine.run = calls.copy(), evicted
+        calls.clear()
+        with patch.object(prefetch, "_MOST_THREADS", 0):
+            assert await asyncio.wait_for(run_file(sessions, clip, expressions=sentences), 60) == expected
+    assert handovers() >= before + len(sentences)
+    assert calls == undisturbed

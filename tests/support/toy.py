@@ -8,7 +8,7 @@ import numpy as np
 
 from maskstream_core.engine import Engine
 from maskstream_core.geometry import WHOLE, grown, snapped
-from maskstream_core.interfaces import Memory, Models, Outlines, Queries
+from maskstream_core.interfaces import Memory, Models, Prediction, Queries
 
 COLOURS = {"red": (255, 0, 0), "green": (0, 255, 0), "blue": (0, 0, 255), "yellow": (255, 255, 0)}
 LABELS = ("person", "car", "dog", "bicycle")
@@ -44,33 +44,37 @@ class ToySegmenter:
         return Queries(10 * np.eye(5, dtype=np.float32)[classes], boxes, np.eye(4, 512, dtype=np.float32)[classes])
 
 
-class ToyOutliner:
-    def view(self, image, box, size):
-        return lambda cues: [self.outline(image, cue) for cue in cues]
+class ToyMaskModel:
+    def encode(self, image, box, size):
+        return lambda prompts: [self.predict(image, prompt) for prompt in prompts]
 
-    def outline(self, image, cue):
-        """The connected shape that best fills the cue's box or holds its first point. A memory is a colour."""
+    def predict(self, image, prompt):
+        """The connected shape that best fills the prompt's box or holds its first point. A memory is a colour."""
         limits = np.tile(image.shape[1::-1], 2)
-        x0, y0, x1, y1 = window = snapped(WHOLE if cue.region is None else grown(cue.region, 0.3, 0.02), image.shape)
-        if cue.region is None:
-            left, top, right, bottom = snapped(np.tile(cue.points[0][:2], 2), image.shape)
+        x0, y0, x1, y1 = window = snapped(
+            WHOLE if prompt.region is None else grown(prompt.region, 0.3, 0.02), image.shape
+        )
+        if prompt.region is None:
+            left, top, right, bottom = snapped(np.tile(prompt.points[0][:2], 2), image.shape)
         else:
-            left, top, right, bottom = snapped(cue.region, image.shape) - [x0, y0, x0, y0]
+            left, top, right, bottom = snapped(prompt.region, image.shape) - [x0, y0, x0, y0]
         best, most, found = np.zeros((y1 - y0, x1 - x0), bool), 0, UNSEEN
-        for colour in [cue.memories[0].tokens[0, :3].astype(int)] if cue.memories else (*COLOURS.values(), UNSEEN):
+        for colour in (
+            [prompt.memories[0].tokens[0, :3].astype(int)] if prompt.memories else (*COLOURS.values(), UNSEEN)
+        ):
             shapes = cv2.connectedComponents(where(image[y0:y1, x0:x1], colour))[1]
             counts = np.bincount(shapes[top:bottom, left:right].ravel(), minlength=2)[1:]
             if counts.max() > most:
                 best, most, found = shapes == counts.argmax() + 1, counts.max(), colour
         logits = np.where(best, 8, -8).astype(np.float32)[None]
-        return Outlines(window / limits, logits, np.ones(1, np.float32), 8 if most else -8, found)
+        return Prediction(window / limits, logits, np.ones(1, np.float32), 8 if most else -8, found)
 
-    def remember(self, drawn):
+    def memorize(self, predictions, masks):
         # As large as the real ones, so that states are as large.
-        sizes = [min(round((7 + 42 * (p.box[2] - p.box[0])) * (7 + 28 * (p.box[3] - p.box[1]))), 192) for _, p in drawn]
+        sizes = [min(round((7 + 42 * (x1 - x0)) * (7 + 28 * (y1 - y0))), 192) for x0, y0, x1, y1 in masks.regions]
         return [
-            Memory(np.resize(np.float16(outlines.context), (size, 64)), np.zeros((size, 4), np.float16))
-            for (outlines, _), size in zip(drawn, sizes, strict=True)
+            Memory(np.resize(np.float16(prediction.features), (size, 64)), np.zeros((size, 4), np.float16))
+            for prediction, size in zip(predictions, sizes, strict=True)
         ]
 
 
@@ -78,11 +82,11 @@ class ToyAppearance:
     width = 5
     names = (*COLOURS, "white")
 
-    def looks(self, crops):
+    def embed_crops(self, crops):
         shares = [[where(crop, colour).mean() for colour in (*COLOURS.values(), UNSEEN)] for crop in crops]
         return np.eye(5, dtype=np.float32)[np.argmax(shares, 1)] * (np.max(shares, 1, keepdims=True) > 0)
 
-    def meanings(self, texts):
+    def embed_texts(self, texts):
         return np.array([[name in text.lower() for name in self.names] for text in texts], np.float32)
 
 
@@ -90,9 +94,9 @@ class ToySelector:
     """Chooses every track whose colour the sentence names."""
 
     def choose(self, tracks, sentence):
-        meaning = ToyAppearance().meanings([sentence])[0]
+        meaning = ToyAppearance().embed_texts([sentence])[0]
         by_label = np.array([label in LABELS and meaning[LABELS.index(label)] for label in tracks.labels], np.float32)
-        return 0.05 + 0.9 * np.clip(np.where(tracks.looks.any(1), tracks.looks @ meaning, by_label), 0, 1)
+        return 0.05 + 0.9 * np.clip(np.where(tracks.embeddings.any(1), tracks.embeddings @ meaning, by_label), 0, 1)
 
     def follow(self, memory, tracks, sentence):
         return memory, self.choose(tracks, sentence)
@@ -100,7 +104,7 @@ class ToySelector:
 
 def toy_models(delay=0.0, name="v1"):
     checkpoints = dict.fromkeys(("segmenter", "masks", "appearance", "selector"), f"toy-{name}")
-    return Models(ToySegmenter(delay), ToyOutliner(), ToyAppearance(), ToySelector(), checkpoints, name)
+    return Models(ToySegmenter(delay), ToyMaskModel(), ToyAppearance(), ToySelector(), checkpoints, name)
 
 
 def toy_engine(delay=0.0, name="v1"):

@@ -34,9 +34,9 @@ def set_trap(engine, trap):
                 trap.unlink()
                 os.kill(os.getpid(), int(signal))
 
-    def trapped_step(state, frame, request):
+    def trapped_step(state, frame, *rest):
         spring("live", frame.index)
-        return step(state, frame, request)
+        return step(state, frame, *rest)
 
     def trapped_run(*arguments):
         for taken in run(*arguments):

@@ -15,7 +15,7 @@ from maskstream_core import loading
 from maskstream_core.minqvis.gate import gate
 from maskstream_core.minqvis.head import HEAD_FILE
 from maskstream_core.minqvis.settings import PAPER
-from maskstream_core.segmenters.mask2former import Mask2FormerSegmenter, mask_boxes
+from maskstream_core.models.mask2former import Mask2FormerSegmenter, mask_boxes
 from maskstream_core.training.recipe_files import read_recipe
 from tests.support.toy import toy_models
 from tests.training.shapes import shape_clip, write_coco, write_vis

@@ -1,25 +1,29 @@
 """The engine's verbs."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import replace as changed
 
 from msgspec.structs import replace
 
-from maskstream_core.engine import live, render
-from maskstream_core.engine.files import FileJob, Step
-from maskstream_core.engine.slow import complete
-from maskstream_core.engine.state import Keyframe, Recent, State, pack, unpack
-from maskstream_core.engine.survey import survey
-from maskstream_core.interfaces import Models, Tracks
+from maskstream_core.engine.pipeline import Pipeline, Step
+from maskstream_core.engine.selection.hindsight import linked_table
+from maskstream_core.engine.state import ChapterSpan, State
+from maskstream_core.engine.state.formats import load_state, save_state
+from maskstream_core.engine.state.log import LogReader
+from maskstream_core.engine.support.context import Context
+from maskstream_core.engine.support.journal import Journal, complete
+from maskstream_core.engine.tracking.linking import Links
+from maskstream_core.interfaces import Models
 from maskstream_core.minqvis.settings import TrackerSettings
 from maskstream_core.minqvis.tracker import Tracker
-from maskstream_core.types import Frame, Log, Notice, Output, Request, Video
+from maskstream_core.table import TrackTable
+from maskstream_core.types import Frame, Log, Notice, Output, ProfileName, Request, Video
 
 
 class Engine:
     """Holds the models and nothing about any stream, so any number of threads may share one.
 
-    States are immutable: after a failed step, the one before it is still good.
+    States are immutable: after a failed step, the one before it is still good. `on_progress` is called between model
+    calls, from any thread, so that a caller can tell a long step from a hung one.
     """
 
     def __init__(self, models: Models, tracking: TrackerSettings | None = None) -> None:
@@ -33,47 +37,54 @@ class Engine:
         return State(self.models.fingerprint, self.checkpoints)
 
     def save(self, state: State) -> bytes:
-        return pack(state)
+        return save_state(state)
 
     def restore(self, data: bytes) -> State:
-        """After a change of models, ids and boxes carry on, and appearance is learned afresh."""
-        state = unpack(data, State)
+        """From this release or an earlier one. After a change of models, appearance is learned afresh."""
+        state = load_state(data)
         if state.fingerprint == self.models.fingerprint:
             return state
-        roster = replace(state.roster, tracks=tuple(replace(item, memory=None) for item in state.roster.tracks))
-        shown = tuple(replace(item, trail=None) for item in state.shown)
-        state = replace(state, fingerprint=self.models.fingerprint, checkpoints=self.checkpoints, shown=shown)
+        state = state.for_other_models(self.models.fingerprint, self.checkpoints)
         message = "The models changed during this session. Ids carried on, and appearance was learned afresh."
-        return replace(state, roster=roster, recent=Recent(state.recent.keyframes)).noting(
-            Notice("model_changed", message)
-        )
+        return replace(state, masking=state.masking.noting(Notice("model_changed", message)))
 
-    def step(self, state: State, frame: Frame, request: Request) -> tuple[State, Output]:
-        """Take a live stream's next frame through all three stages."""
-        after, output = live.step(self.models, self.tracker, state, frame, request)
-        if after.roster is not state.roster:
-            self.observer("keyframe", 1)
-        return after, output
+    def step(
+        self, state: State, frame: Frame, request: Request, on_progress: Callable[[], None] = lambda: None
+    ) -> tuple[State, Output]:
+        """Take in a live stream's next frame."""
+        context, no_log = Context(self.models, request, on_progress), LogReader(lambda position: iter(()))
+        (step,) = self._steps(Pipeline(context, self.tracker, lambda start: iter([frame]), no_log, live=True), state)
+        return step.state, step.output
 
-    def run(self, state: State, video: Video, log: Log, request: Request) -> Iterator[Step]:
+    def run(
+        self, state: State, video: Video, log: Log, request: Request, on_progress: Callable[[], None] = lambda: None
+    ) -> Iterator[Step]:
         """Work through a file. Any step's state, with the log so far, is a checkpoint that gives the same results."""
-        for step in FileJob(self.models, self.tracker, video, log, request).steps(state):
-            if step.stage == step.state.stage == "track":
-                self.observer("keyframe", 1)
-            yield step
+        return self._steps(
+            Pipeline(Context(self.models, request, on_progress), self.tracker, video, LogReader(log)), state
+        )
 
     def finish(self, state: State, request: Request) -> tuple[Output, list[Notice]]:
         """After the last frame: the remaining track ends, and what the caller should know."""
-        notices = list(state.notices)
+        report, notices = state.masking.report, list(state.masking.report.notices)
         for number, sentence in request.expressions.items():
-            if number not in state.matched:
+            if number not in report.matched:
                 notices.append(Notice("no_match", f"Nothing matched sentence {number}: {sentence}"))
-        for number in sorted(set(range(len(request.prompts))) - state.placed):
+        for number in sorted(set(range(len(request.prompts))) - state.masking.placed):
             notices.append(Notice("prompt_missed", f"Prompt {number} is on a frame after the last."))
-        return Output(ended=render.retire(state, lambda shown: False)[1]), notices
+        return Output(ended=report.ending(state.masking.objects.followed)[1]), notices
 
-    def survey(self, video: Video, request: Request) -> tuple[Tracks, list[int]]:
-        """What a file's sentences would be judged by, and its keyframes' indexes. For training a selector."""
-        job = FileJob(self.models, self.tracker, video, lambda start: iter(()), changed(request, expressions={0: ""}))
-        keyframes = [unpack(entry, Keyframe) for step in job.track(self.start()) for entry in step.entries]
-        return complete(survey(self.models, keyframes, video, request))[0], [k.index for k in keyframes]
+    def track_table(self, video: Video, profile: ProfileName) -> TrackTable:
+        """What a clip's sentences would be judged by. For training a selector."""
+        context, entries = Context(self.models, Request(profile)), list[bytes]()
+        log = LogReader(lambda position: iter(entries[position:]))
+        for step in Pipeline(context, self.tracker, video, log).track_to_log(self.start()):
+            entries += step.entries
+        work = linked_table(context, Journal(self.parallelism), log.chapter(ChapterSpan(0, len(entries))), Links())
+        return complete(work, context.on_progress)[0]
+
+    def _steps(self, pipeline: Pipeline, state: State) -> Iterator[Step]:
+        for step in pipeline.steps(state):
+            if step.tracked:
+                self.observer("keyframe", 1)
+            yield step

@@ -4,41 +4,80 @@ from dataclasses import dataclass
 
 from maskstream_core.types import ProfileName
 
-TILE = 224
-"""SAM's attention windows tile exactly at multiples of this; other sizes pay for padding."""
 
-
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Profile:
     interval: float
     """Seconds of video between keyframes, while the picture changes at an ordinary rate."""
     live_interval: float
-    """The same on a live stream, whose masks can be carried from one side only."""
+    """The same on a live stream, whose masks can be warped from one side only."""
     detector_pixels: int
+    crops_per_track: int
+    """How many crops of a prominent track are embedded."""
+    proposals: int
+    """How many masks on a frame are embedded when a sentence has chosen nothing."""
     frame_tiles: int
     """The size, in tiles, at which SAM sees a whole frame."""
-    closer_tiles: int
-    """The same for a closer look."""
-    closer_looks: int
-    """How many of a frame's most prominent objects get a closer look when they are selected."""
-    closer_looks_unselected: int
-    """The same when everything is returned, and so each look is certain to be paid for."""
-    slack: float
-    """A carried object shares a look that is up to this many times as large as its own would be."""
-    steadiness: float
-    """A selected object's mask that overlaps its last one by less than this is drawn again, with memory."""
-    fill_pixels: int
-    """The size, at most, of the flow that carries one mask between a file's keyframes."""
-    reach: int
-    """How many keyframes back a selected object is followed, at most. Their pictures are held in memory."""
-    portraits: int
-    """How many crops of a prominent track SigLIP sees."""
-    candidates: int
-    """How many proposals on a frame SigLIP sees when a sentence has selected nothing."""
+    close_up_tiles: int
+    """The same for a close-up."""
+    close_ups: int
+    """How many of a frame's most prominent objects get a close-up when a sentence chooses them."""
+    close_ups_without_sentences: int
+    """The same when everything is returned, and so each close-up is certain to be paid for."""
+    close_up_slack: float
+    """An object with no detection shares a close-up that is up to this many times as large as its own would be."""
+    steady_iou: float
+    """A chosen object's mask that overlaps its last one by less than this is made again, with memory."""
+    flow_pixels: int
+    """The size, at most, of the flow that warps one mask between a file's keyframes."""
+    backward_keyframes: int
+    """How far a chosen object is followed backwards, at most. These keyframes' pictures are held in memory."""
 
 
 PROFILES: dict[ProfileName, Profile] = {
-    "fast": Profile(0.7, 0.5, 230_000, 4, 4, 1, 0, 12, 0.0, 9_000, 2, 1, 3),
-    "balanced": Profile(0.25, 0.15, 230_000, 6, 4, 3, 0, 4, 0.7, 14_000, 32, 2, 6),
-    "accurate": Profile(0.08, 0.06, 400_000, 8, 6, 4, 1, 2, 0.85, 30_000, 32, 4, 16),
+    "fast": Profile(
+        interval=0.7,
+        live_interval=0.5,
+        detector_pixels=230_000,
+        crops_per_track=1,
+        proposals=3,
+        frame_tiles=4,
+        close_up_tiles=4,
+        close_ups=1,
+        close_ups_without_sentences=0,
+        close_up_slack=12,
+        steady_iou=0.0,
+        flow_pixels=9_000,
+        backward_keyframes=2,
+    ),
+    "balanced": Profile(
+        interval=0.25,
+        live_interval=0.15,
+        detector_pixels=230_000,
+        crops_per_track=2,
+        proposals=6,
+        frame_tiles=6,
+        close_up_tiles=4,
+        close_ups=3,
+        close_ups_without_sentences=0,
+        close_up_slack=4,
+        steady_iou=0.7,
+        flow_pixels=14_000,
+        backward_keyframes=32,
+    ),
+    "accurate": Profile(
+        interval=0.08,
+        live_interval=0.06,
+        detector_pixels=400_000,
+        crops_per_track=4,
+        proposals=16,
+        frame_tiles=8,
+        close_up_tiles=6,
+        close_ups=4,
+        close_ups_without_sentences=1,
+        close_up_slack=2,
+        steady_iou=0.85,
+        flow_pixels=30_000,
+        backward_keyframes=32,
+    ),
 }

@@ -10,6 +10,7 @@ from maskstream_core.geometry import overlaps
 from maskstream_core.minqvis.gate import Detections, kinship
 from maskstream_core.minqvis.memory import DualMemory, affinity, similarities
 from maskstream_core.minqvis.settings import TrackerSettings
+from maskstream_core.types import ObjectId, TrackKey
 
 _UNLIKE, _FAR = -8.0, -5.0
 """Neither looks nor place counts against a match by more than these, so that strong evidence can outvote either."""
@@ -18,10 +19,9 @@ _STRANGERS = 0.4
 
 
 class Track(msgspec.Struct, frozen=True):
-    serial: int
-    """Tells tracks apart from birth, so that those that come to nothing use up no id."""
-    id: int
-    """0 until the track is confirmed."""
+    key: TrackKey
+    id: ObjectId
+    """`NO_ID` until the track is confirmed, so that those that come to nothing use up no id."""
     evidence: float
     """The sum of its queries' margins until it is confirmed, then their moving average."""
     votes: dict[str, float]

@@ -12,6 +12,7 @@ from maskstream_core.minqvis.association import Track, associate
 from maskstream_core.minqvis.gate import Detections
 from maskstream_core.minqvis.memory import DualMemory
 from maskstream_core.minqvis.settings import TrackerSettings
+from maskstream_core.types import NO_ID, ObjectId, TrackKey
 
 _COASTING_SECONDS = 2.0
 
@@ -21,12 +22,12 @@ class Roster(msgspec.Struct, frozen=True):
 
     tracks: tuple[Track, ...] = ()
     time: float = 0.0
-    next_serial: int = 1
+    next_key: int = 1
     next_id: int = 1
 
     def reserving(self, count: int) -> "Roster":
-        """Set the next ids and serials aside, for objects that are not tracks."""
-        return replace(self, next_id=self.next_id + count, next_serial=self.next_serial + count)
+        """Set the next ids aside, for objects that are not tracks."""
+        return replace(self, next_id=self.next_id + count)
 
 
 @dataclass(frozen=True)
@@ -66,16 +67,16 @@ class Tracker:
             else:
                 box = None if track.box is None else expected[0, number]
                 missed.append(replace(track, box=box, misses=track.misses + 1))
-        serial, next_id = roster.next_serial, roster.next_id
+        next_key, next_id = roster.next_key, roster.next_id
         for query in sorted(set(np.flatnonzero(found.passed).tolist()) - set(matches.values())):
-            newborn = Track(serial, 0, 0.0, {}, None, found.boxes[query], np.zeros(2), time)
+            newborn = Track(TrackKey(next_key), NO_ID, 0.0, {}, None, found.boxes[query], np.zeros(2), time)
             seen.append((self._learned(newborn, found, query, crowded=False), query))
-            serial += 1
+            next_key += 1
         for number, (track, query) in enumerate(seen):
             if not track.id and track.evidence > self.settings.certainty:
-                seen[number], next_id = (replace(track, id=next_id, evidence=0.0), query), next_id + 1
+                seen[number], next_id = (replace(track, id=ObjectId(next_id), evidence=0.0), query), next_id + 1
         missed = sorted(missed, key=lambda track: (not track.id, -track.seen))[: self.settings.hidden_limit]
-        roster = Roster((*(track for track, _ in seen), *missed), time, serial, next_id)
+        roster = Roster((*(track for track, _ in seen), *missed), time, next_key, next_id)
         return roster, [(track, query) for track, query in seen if track.evidence > self.settings.faded]
 
     def _remembered(self, track: Track, time: float) -> bool:

@@ -9,10 +9,11 @@ import numpy as np
 import torch
 
 from maskstream_core.geometry import areas, intersections
-from maskstream_core.interfaces import Appearance, Tracks
+from maskstream_core.interfaces import Appearance
 from maskstream_core.mtcm.language import Language, Reading
 from maskstream_core.mtcm.text import TextEncoder
 from maskstream_core.mtcm.tokens import Agreement
+from maskstream_core.table import TrackTable
 from maskstream_core.weights import load_weights, save_weights
 
 VOCABULARY_FILE = "vocabulary.safetensors"
@@ -51,7 +52,7 @@ class Vocabulary:
     ) -> "Vocabulary":
         classes = [label for label, own in names.items() for _ in own]
         embedded = np.concatenate([encoder.names(own).numpy() for own in names.values()])
-        return cls(classes, embedded, nouns, appearance.meanings(_captions(nouns)))
+        return cls(classes, embedded, nouns, appearance.embed_texts(_captions(nouns)))
 
     def save(self, folder: Path) -> None:
         tensors = {"names": torch.from_numpy(self.names).half(), "meanings": torch.from_numpy(self.meanings).half()}
@@ -62,9 +63,9 @@ class Vocabulary:
         """The nouns are embedded anew if `appearance` is not the model that embedded them."""
         tensors, words = load_weights(folder / VOCABULARY_FILE, "vocabulary")
         meanings = tensors["meanings"].float().numpy()
-        (probe,) = appearance.meanings(_captions(words["nouns"][:1]))
+        (probe,) = appearance.embed_texts(_captions(words["nouns"][:1]))
         if probe.shape != meanings[0].shape or probe @ meanings[0] < 0.9:
-            meanings = appearance.meanings(_captions(words["nouns"]))
+            meanings = appearance.embed_texts(_captions(words["nouns"]))
         return cls(words["classes"], tensors["names"].float().numpy(), words["nouns"], meanings)
 
 
@@ -81,21 +82,22 @@ class Question:
     """Of each of those to each name in the vocabulary."""
 
 
-def _unmingled(tracks: Tracks, fits: np.ndarray, likeness: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def _unmingled(tracks: TrackTable, fits: np.ndarray, likeness: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """A bicycle's crop shows its rider too, and may look more like "a cyclist" than the rider's own.
 
     So where two tracks share their place and the subject names the class of one, that one gets the better of their
     (K, N) `fits`, and the other's class counts as unrelated.
     """
     fits, likeness, sizes = fits.copy(), likeness.copy(), areas(tracks.boxes)
-    looked, named = tracks.looks.any(1), likeness > _HEAD_WORD - 0.01
+    looked, named = tracks.embeddings.any(1), likeness > _HEAD_WORD - 0.01
     owners = np.flatnonzero(looked & named)
     for other in np.flatnonzero(looked & ~named) if len(owners) else ():
-        row = sizes[:, other].argmax()
-        common = intersections(tracks.boxes[row, other, None], tracks.boxes[row, owners])[0]
-        shares = common / np.maximum(sizes[row, other], sizes[row, owners])
-        if shares.max() > 0.2:
-            pair = [other, owners[shares.argmax()]]
+        row = np.where(tracks.track == other, sizes, -1).argmax()
+        beside = np.flatnonzero((tracks.keyframe == tracks.keyframe[row]) & np.isin(tracks.track, owners))
+        common = intersections(tracks.boxes[row, None], tracks.boxes[beside])[0]
+        shares = common / np.maximum(sizes[row], sizes[beside])
+        if shares.max(initial=0) > 0.2:
+            pair = [other, tracks.track[beside[shares.argmax()]]]
             fits[:, pair], likeness[other] = np.sort(fits[:, pair]), min(likeness[other], _UNRELATED)
     return fits, likeness
 
@@ -107,11 +109,11 @@ class Matcher:
         self.question = lru_cache(1024)(self._question)
         self._class = lru_cache(4096)(self._describe_class)
 
-    def agreement(self, tracks: Tracks, question: Question) -> Agreement:
+    def agreement(self, tracks: TrackTable, question: Question) -> Agreement:
         count = len(question.reading.subjects)
         # A blurred crop has a high cosine with every noun, so each track is its own yardstick.
-        common = self.vocabulary.meanings @ tracks.looks.T
-        fits = (question.meanings @ tracks.looks.T - common.mean(0)) / np.maximum(common.std(0), _LEAST_SPREAD)
+        common = self.vocabulary.meanings @ tracks.embeddings.T
+        fits = (question.meanings @ tracks.embeddings.T - common.mean(0)) / np.maximum(common.std(0), _LEAST_SPREAD)
         by_class = {label: self._likeness(question, label) for label in set(tracks.labels)}
         likeness = np.stack([by_class[label] for label in tracks.labels], 1)
         lacked, landmark = fits[2] - fits[3], fits[3 + count :].max(0, initial=0)
@@ -123,7 +125,7 @@ class Matcher:
             sentence=sentence,
             landmark=landmark,
             lacked=lacked,
-            looked=np.count_nonzero(tracks.looks, axis=1) > 0,
+            looked=np.count_nonzero(tracks.embeddings, axis=1) > 0,
             subject_class=subject_class,
             landmark_class=likeness[count:].max(0, initial=0),
             unnamed=np.array(tracks.labels) == _UNNAMED,
@@ -138,7 +140,7 @@ class Matcher:
         nouns = [*reading.subjects, *filter(None, [reading.landmark])]
         with_lacked = f"{nouns[0]} with {reading.lacked}" if reading.lacked else nouns[0]
         phrase, *captions = _captions([reading.phrase, with_lacked, *nouns])
-        meanings = self.appearance.meanings([phrase, f"a photo of {reading.sentence}", *captions])
+        meanings = self.appearance.embed_texts([phrase, f"a photo of {reading.sentence}", *captions])
         names, heads = self.language.encoder.names([*nouns, *(noun.split()[-1] for noun in nouns)]).chunk(2)
         whole, by_head = (part.numpy() @ self.vocabulary.names.T for part in (names, heads))
         likeness = np.where(whole.max(1, keepdims=True) < _LISTED, np.maximum(whole, _HEAD_WORD * by_head), whole)

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from maskstream_core.interfaces import Tracks
+from maskstream_core.table import TrackTable
 
 _EDGE = 0.012
 """A side of a box this close to the frame's is taken to be cut off by it."""
@@ -16,18 +16,18 @@ def squash(values: np.ndarray, unit: float) -> np.ndarray:
 
 
 class Motion:
-    """One row for each sighting, by track and then by time, so that the cost is that of what was seen.
+    """One row for each detection, by track and then by time, so that the cost is that of what was seen.
 
     A row knows its track's past and nothing of its future. Movement is measured in the track's own size, which makes
     a walk the same near and far, and has three axes: right, down, and growth (towards the camera).
     """
 
-    def __init__(self, tracks: Tracks) -> None:
-        self.track, self.keyframe = np.nonzero(tracks.scores.T > 0)
+    def __init__(self, tracks: TrackTable) -> None:
+        self.track, self.keyframe = tracks.track, tracks.keyframe
         self.times = tracks.times - tracks.times[0]
         self.time = self.times[self.keyframe]
-        self.score = tracks.scores[self.keyframe, self.track]
-        self.box = tracks.boxes[self.keyframe, self.track].astype(float)
+        self.score = tracks.scores
+        self.box = tracks.boxes.astype(float)
         self.rows = np.arange(len(self.track))
         self.first = np.searchsorted(self.track, self.track)
         self.last = np.searchsorted(self.track, self.track, side="right") - 1
@@ -67,7 +67,7 @@ class Motion:
         return np.maximum.accumulate(values + lift) - lift
 
     def moment(self) -> np.ndarray:
-        """(rows, C): what holds at each sighting."""
+        """(rows, C): what holds at each detection."""
         return np.column_stack(
             [
                 4 * self.centre - 2,
@@ -81,7 +81,7 @@ class Motion:
         )
 
     def history(self, live: bool) -> np.ndarray:
-        """(rows, C): each track summed up as far as each sighting."""
+        """(rows, C): each track summed up as far as each detection."""
         margin, rightward = self.margins.min(1), self.travel[:, 0]
         sides = self.margins[:, ::2].min(1)
         outward = np.concatenate([-self.screen_velocity, self.screen_velocity], 1)
@@ -118,7 +118,7 @@ class Motion:
         )
 
     def _steps(self, camera: np.ndarray) -> np.ndarray:
-        """(rows, 3): the movement since the track's previous sighting."""
+        """(rows, 3): the movement since the track's previous detection."""
         before = np.maximum(self.rows - 1, self.first)
         # Summing the maps, in place of composing them, is right to first order, and cannot overflow in a long video.
         drift = np.cumsum(camera - np.eye(2, 3), axis=0)

@@ -1,6 +1,5 @@
 """MTCM as the engine's selector, for files and for live streams."""
 
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -8,13 +7,14 @@ import torch
 from scipy.special import expit
 from torch import Tensor
 
-from maskstream_core.interfaces import Appearance, SelectorMemory, Tracks
+from maskstream_core.interfaces import Appearance, SelectorMemory
 from maskstream_core.mtcm.agreement import Matcher, Question, Vocabulary
 from maskstream_core.mtcm.language import Language
 from maskstream_core.mtcm.layers import Words
 from maskstream_core.mtcm.model import MTCM
 from maskstream_core.mtcm.motion import Motion
 from maskstream_core.mtcm.tokens import LIVE_STEP_SECONDS, STEPS, Tokens
+from maskstream_core.table import TrackTable
 from maskstream_core.weights import SHIPPED
 
 _CAUTION = 0.4
@@ -30,15 +30,6 @@ def load_matcher(appearance: Appearance, text_folder: Path, weights: Path) -> Ma
 def load_selector(appearance: Appearance, text_folder: Path, weights: Path = SHIPPED) -> "MtcmSelector":
     """`weights` is a folder that `maskstream train` wrote. The module is small enough to be quickest on the CPU."""
     return MtcmSelector(MTCM.load(weights), load_matcher(appearance, text_folder, weights))
-
-
-def only(tracks: Tracks, kept: np.ndarray) -> Tracks:
-    """The tracks that a boolean mask keeps."""
-    if kept.all():
-        return tracks
-    labels = tuple(label for label, keep in zip(tracks.labels, kept, strict=True) if keep)
-    scores, boxes = tracks.scores[:, kept], tracks.boxes[:, kept]
-    return replace(tracks, ids=tracks.ids[kept], labels=labels, looks=tracks.looks[kept], scores=scores, boxes=boxes)
 
 
 @torch.inference_mode()
@@ -57,21 +48,21 @@ class MtcmSelector:
     def __init__(self, model: MTCM, matcher: Matcher) -> None:
         self.model, self.matcher = model, matcher
 
-    def choose(self, tracks: Tracks, sentence: str) -> np.ndarray:
-        confidences, seen = np.zeros(len(tracks.ids), np.float32), tracks.scores.sum(0) > 0
+    def choose(self, tracks: TrackTable, sentence: str) -> np.ndarray:
+        confidences, seen = np.zeros(len(tracks.ids), np.float32), tracks.counts > 0
         if not seen.any() or (question := self.matcher.question(sentence)) is None:
             return confidences
-        tokens = self._tokens(only(tracks, seen), question, live=False)
+        tokens = self._tokens(tracks.only(seen), question, live=False)
         confidences[seen] = judge_file(self.model, tokens, question.reading.features, question.reading.cues["several"])
         return confidences
 
     @torch.inference_mode()
-    def follow(self, memory: SelectorMemory, tracks: Tracks, sentence: str) -> tuple[SelectorMemory, np.ndarray]:
+    def follow(self, memory: SelectorMemory, tracks: TrackTable, sentence: str) -> tuple[SelectorMemory, np.ndarray]:
         """The memory is the Aligner's output at the last few steps, for the tracks that were in view at any of them."""
-        confidences, seen = np.zeros(len(tracks.ids), np.float32), tracks.scores.sum(0) > 0
-        if not tracks.scores[-1:].any() or (question := self.matcher.question(sentence)) is None:
+        confidences, seen = np.zeros(len(tracks.ids), np.float32), tracks.counts > 0
+        if not len(tracks.newest_rows) or (question := self.matcher.question(sentence)) is None:
             return memory, confidences
-        tokens = self._tokens(only(tracks, seen), question, live=True)
+        tokens = self._tokens(tracks.only(seen), question, live=True)
         newest = tokens.at(np.array([len(tracks.times) - 1]))
         in_view = np.flatnonzero(seen)[tokens.tracks_of(newest)]
 
@@ -93,7 +84,7 @@ class MtcmSelector:
             memory = {"ids": ids[kept], "aligned": outputs, "time": tracks.times[-1:]}
         return memory, confidences
 
-    def _tokens(self, tracks: Tracks, question: Question, live: bool) -> Tokens:
+    def _tokens(self, tracks: TrackTable, question: Question, live: bool) -> Tokens:
         return Tokens(Motion(tracks), self.matcher.agreement(tracks, question), live)
 
 

@@ -70,7 +70,7 @@ class Tokens:
         steps = STEPS * int(np.ceil(duration / WINDOW_SECONDS))
         position = motion.time / duration * steps
         step = np.minimum(position.astype(int), steps - 1)
-        # Of a track's sightings in a step, the one nearest the middle is kept, so that tracks are compared at one time.
+        # Of a track's detections in a step, the one nearest the middle is kept, so tracks are compared at one time.
         order = np.lexsort((np.abs(position - step - 0.5), motion.track, step))
         order = order[np.unique(step[order] * len(self.ends) + motion.track[order], return_index=True)[1]]
         windows = np.split(order, np.flatnonzero(np.diff(step[order] // STEPS)) + 1)

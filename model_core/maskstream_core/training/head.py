@@ -16,9 +16,9 @@ from maskstream_core.datasets.instances import read_coco
 from maskstream_core.interfaces import Segmenter
 from maskstream_core.minqvis.head import TrackingHead
 from maskstream_core.minqvis.losses import class_loss, match
+from maskstream_core.models.detr import EMBEDDING_WIDTH, DetrSegmenter
+from maskstream_core.models.mask2former import mask_boxes
 from maskstream_core.runtime import Runtime
-from maskstream_core.segmenters.detr import EMBEDDING_WIDTH, DetrSegmenter
-from maskstream_core.segmenters.mask2former import mask_boxes
 from maskstream_core.training.clips import Clip, PseudoClips, Stills
 from maskstream_core.training.minqvis import Losses, Side, find_base
 from maskstream_core.training.plan import Decoder, Plan, Recipe, Schedule, Stage

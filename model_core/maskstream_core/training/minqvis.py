@@ -15,7 +15,7 @@ from maskstream_core.checkpoints import Checkpoint, find
 from maskstream_core.datasets.files import DataError
 from maskstream_core.datasets.instances import read_coco, read_vis
 from maskstream_core.minqvis.losses import PAPER_WEIGHTS, gate_loss, segmentation_loss, vpcl_loss
-from maskstream_core.segmenters.mask2former import Mask2Former
+from maskstream_core.models.mask2former import Mask2Former
 from maskstream_core.training.clips import PseudoClips, Source, Stills, VideoClips
 from maskstream_core.training.plan import Decoder, Plan, Recipe, Schedule, Section, Stage
 from maskstream_core.types import ModelUnavailableError

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import time
 from collections.abc import Generator, Iterator
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, get_args
 
 from maskstream import metrics
 from maskstream.errors import VideoTruncatedError
@@ -15,6 +15,7 @@ from maskstream.sessions.store import Change, Span
 from maskstream.worker.draft import Draft
 from maskstream.worker.lease import Lease
 from maskstream.worker.runner import Next, Runner
+from maskstream_core.types import Stage
 
 if TYPE_CHECKING:
     from maskstream_core.engine import Engine, Step
@@ -62,7 +63,7 @@ class FileRunner(Runner):
         self._video = stored_video(lease.spec, lease.intake, lease.fetch)
         self._video.on_decoded = lease.touch  # Coming back to the checkpoint may mean decoding all that precedes it.
         self._log = TrackLog(lease)
-        self._steps = engine.run(self.state, self._video.frames, self._log, self.request)
+        self._steps = engine.run(self.state, self._video.frames, self._log, self.request, lease.touch)
         if lease.outcome.start is None:
             self._open()
 
@@ -104,10 +105,8 @@ class FileRunner(Runner):
         draft.add(step.output)
         self.state = step.state
         self._log.extend(step.entries)
-        last, now = draft.outcome.progress, Progress(stage=step.stage, done=step.done, total=self.lease.intake.total)
-        is_new_stage = last is None or last.stage != now.stage
-        gained = now.done - (last.done if last else 0)
-        if is_new_stage or gained >= _PROGRESS_FRAMES or (gained and now.done == now.total):
+        now = Progress(stage=step.stage, done=step.done, total=self.lease.intake.total)
+        if _is_news(now, draft.outcome.progress):
             draft.add_progress(now)
 
     def _commit(self, draft: Draft) -> None:
@@ -122,3 +121,10 @@ class FileRunner(Runner):
         except VideoTruncatedError as error:
             closing = ErrorRecord.of(error)
         draft.close(closing)
+
+
+def _is_news(now: Progress, last: Progress | None) -> bool:
+    """Progress never goes back, although a file that an earlier release left may be tracked again."""
+    if last is None or last.stage != now.stage:
+        return last is None or get_args(Stage).index(now.stage) > get_args(Stage).index(last.stage)
+    return now.done - last.done >= _PROGRESS_FRAMES or last.done < now.done == now.total

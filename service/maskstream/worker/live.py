@@ -103,7 +103,7 @@ class LiveRunner(Runner):
                 frame = decode_raw(picture, *header.size, index, header.time, self.lease.spec.limits)
             else:
                 frame = decode_still(picture, index, header.time, self.lease.spec.limits)
-            self.state, output = self.engine.step(self.state, frame, self.request)
+            self.state, output = self.engine.step(self.state, frame, self.request, self.lease.touch)
         return output
 
     def _replay_is_long(self) -> bool:

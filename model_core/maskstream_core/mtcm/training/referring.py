@@ -14,22 +14,22 @@ from maskstream_core.checkpoints import find
 from maskstream_core.config import ModelConfig
 from maskstream_core.datasets.files import DataError, reading
 from maskstream_core.datasets.referring import read_referring
-from maskstream_core.interfaces import Tracks
 from maskstream_core.mtcm.agreement import VOCABULARY_FILE
 from maskstream_core.mtcm.language import READER_FILE
 from maskstream_core.mtcm.model import MTCM
 from maskstream_core.mtcm.selector import load_matcher
 from maskstream_core.mtcm.tokens import Agreement
 from maskstream_core.mtcm.training.stages import MtcmRecipe
-from maskstream_core.mtcm.training.surveys import Identities, survey
+from maskstream_core.mtcm.training.tables import Identities, cached_table
 from maskstream_core.mtcm.training.windows import Example, draw_window
+from maskstream_core.table import TrackTable
 from maskstream_core.training.plan import Decoder, Plan
 from maskstream_core.types import ProfileName
 from maskstream_core.weights import SHIPPED
 
 
 class Labelled(NamedTuple):
-    tracks: Tracks
+    tracks: TrackTable
     agreement: Agreement
     targets: np.ndarray
     words: Tensor
@@ -57,8 +57,8 @@ class ReferringRecipe(MtcmRecipe):
         labelled = []
         for video in track(videos, "Tracking", console=Console(stderr=True), transient=True):
             frames = decode(video.source)
-            tracks, keyframes = survey(video.source, frames, engine, self.profile, self.track_cache)
-            identities = Identities(video, next(frames(0)).size, tracks, keyframes)
+            tracks = cached_table(video.source, frames, engine, self.profile, self.track_cache)
+            identities = Identities(video, next(frames(0)).size, tracks)
             for expression in video.expressions:
                 targets = identities.targets(expression.objects)
                 if np.isfinite(targets).any() and (question := matcher.question(expression.text)):

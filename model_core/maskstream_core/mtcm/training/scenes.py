@@ -7,7 +7,6 @@ from typing import TypeVar
 import numpy as np
 import torch
 
-from maskstream_core.interfaces import Tracks
 from maskstream_core.mtcm.language import word_features
 from maskstream_core.mtcm.reader import CUES, LACKS, Role
 from maskstream_core.mtcm.simulation.cast import Cues, cast_scene, tells_apart
@@ -16,6 +15,7 @@ from maskstream_core.mtcm.simulation.tracker import track
 from maskstream_core.mtcm.simulation.truth import EVENTS
 from maskstream_core.mtcm.tokens import TOKEN_WIDTH, Agreement
 from maskstream_core.mtcm.training.windows import Example, Window, draw_window
+from maskstream_core.table import TrackTable
 
 Item = TypeVar("Item")
 
@@ -39,19 +39,18 @@ def cues_of(tags: np.ndarray) -> Cues:
 
 def simulate(
     questions: Sequence[Cues], random: np.random.Generator, eventful: bool = False
-) -> tuple[Tracks, Agreement, np.ndarray]:
+) -> tuple[TrackTable, Agreement, np.ndarray]:
     """A scene made for the first question: its tracks, their agreement, and the (N, questions) right answers."""
     while True:
         cast = cast_scene(questions[0], random, eventful)
         tracked, world = track(cast, random, random.uniform(*(0, 0.8) if eventful else (0.2, 1.6))), cast.world
-        if count := len(tracked.sources):
+        if len(tracked.sources):
             break
     answers = [cast.targets]
     for cues in questions[1:]:
         answer = cast.answer(cues, random)
         answers.append(answer * np.nan if cast.belies(cues, answer) and random.random() < 0.85 else answer)
-    identities = np.arange(count), ("",) * count, np.zeros((count, 0))
-    tracks = Tracks(*identities, world.times, world.camera, tracked.scores, tracked.boxes, world.aspect)
+    tracks = TrackTable.from_dense(world.times, world.camera, world.aspect, tracked.scores, tracked.boxes)
     return tracks, Looks(cast, tracked, questions[0], random).agreement(), tracked.targets(np.column_stack(answers))
 
 

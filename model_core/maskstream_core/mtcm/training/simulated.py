@@ -6,9 +6,9 @@ import numpy as np
 from pydantic import PositiveInt
 from torch import nn
 
-from maskstream_core.appearance import Siglip
 from maskstream_core.checkpoints import find
 from maskstream_core.config import ModelConfig
+from maskstream_core.models.siglip import Siglip
 from maskstream_core.mtcm.agreement import Vocabulary
 from maskstream_core.mtcm.language import save_reader
 from maskstream_core.mtcm.reader import Reader

@@ -1,16 +1,14 @@
 """Training examples: one window of a clip's tokens, with the right answer."""
 
-from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from maskstream_core.interfaces import Tracks
 from maskstream_core.mtcm.motion import Motion
-from maskstream_core.mtcm.selector import only
 from maskstream_core.mtcm.tokens import LIVE_STEP_SECONDS, STEPS, Agreement, Tokens
+from maskstream_core.table import TrackTable
 
 _LIVE_SHARE = 0.3
 _LIVE_SECONDS = 8.0
@@ -35,21 +33,18 @@ class Example(NamedTuple):
     """(L, C)"""
 
 
-def draw_window(tracks: Tracks, agreement: Agreement, targets: np.ndarray, random: np.random.Generator) -> Window:
+def draw_window(tracks: TrackTable, agreement: Agreement, targets: np.ndarray, random: np.random.Generator) -> Window:
     """One of a file's windows, or the one in which a live stream judges some keyframe.
 
     The live answer is still that of the whole clip, so that the module learns who is about to leave.
     """
     live = random.random() < _LIVE_SHARE
     if live:
-        end = random.choice(np.flatnonzero(tracks.scores.any(1))) + 1
-        past = slice(np.searchsorted(tracks.times, tracks.times[end - 1] - _LIVE_SECONDS), end)
-        tracks = replace(
-            tracks, **{name: getattr(tracks, name)[past] for name in ("times", "camera", "scores", "boxes")}
-        )
-    seen = tracks.scores.sum(0) > 0
+        end = random.choice(np.unique(tracks.keyframe)) + 1
+        tracks = tracks.during(int(np.searchsorted(tracks.times, tracks.times[end - 1] - _LIVE_SECONDS)), end)
+    seen = tracks.counts > 0
     agreement = Agreement._make(part[seen] if isinstance(part, np.ndarray) else part for part in agreement)
-    tokens = Tokens(Motion(only(tracks, seen)), agreement, live)
+    tokens = Tokens(Motion(tracks.only(seen)), agreement, live)
     if live:
         rows = tokens.at(_live_steps(tracks.times))
         rows = np.vstack([np.full((STEPS - len(rows), rows.shape[1]), -1), rows])

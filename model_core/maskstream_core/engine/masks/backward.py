@@ -1,0 +1,96 @@
+"""Following a chosen object back from where it appears. The masks become seeds for the way forward."""
+
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from dataclasses import replace as changed
+from functools import partial
+
+import cv2
+import msgspec
+from msgspec.structs import replace
+
+from maskstream_core.engine.keyframes.flow import Flow
+from maskstream_core.engine.masks import settings
+from maskstream_core.engine.masks.objects import Objects
+from maskstream_core.engine.masks.propagate import Motion, propagate
+from maskstream_core.engine.masks.scene import Scene
+from maskstream_core.engine.selection.selection import Seeds, Selection
+from maskstream_core.engine.support.context import Context
+from maskstream_core.engine.tracking.keyframe import Keyframe
+from maskstream_core.types import ObjectId
+
+
+class Gap(msgspec.Struct, frozen=True, array_like=True):
+    """The keyframes before an object appears, as far back as it is to be followed."""
+
+    id: ObjectId
+    length: int
+
+
+class Backward(msgspec.Struct, frozen=True):
+    """How far the gaps that begin on the next keyframe have been filled."""
+
+    gaps_done: int = 0
+    steps_done: int = 0
+    """Within the next gap."""
+    objects: Objects = Objects()
+    """That gap's object, where it has been followed to."""
+    seeds: dict[int, Seeds] = {}
+    """By frame index: the masks that wait for the way forward."""
+
+    def passing(self, index: int) -> tuple["Backward", Seeds]:
+        """When the way forward reaches a keyframe: what is left, and that keyframe's seeds."""
+        later = {own: seeds for own, seeds in self.seeds.items() if own > index}
+        return Backward(seeds=later), self.seeds.get(index) or Seeds()
+
+
+def _appearing(context: Context, keyframe: Keyframe, selection: Selection) -> list[ObjectId]:
+    """The targets that a keyframe detects or has a seed for, up to `max_objects` of the surest."""
+    scores = {selection.id_of(own): own.score for own in keyframe.detections}
+    scores |= selection.seeds[keyframe.index].scores if keyframe.index in selection.seeds else {}
+    return sorted(scores.keys() & selection.targets.keys(), key=lambda id: (-scores[id], id))[
+        : context.request.max_objects
+    ]
+
+
+def find_gaps(context: Context, keyframes: Sequence[Keyframe], selection: Selection) -> dict[int, list[Gap]]:
+    """By the index of the frame on which they begin."""
+    gaps, last_seen = defaultdict(list), dict[ObjectId, int]()
+    reach = 0
+    for place, keyframe in enumerate(keyframes):
+        reach = place if keyframe.camera is None else max(reach, place - context.profile.backward_keyframes)
+        while keyframe.index - keyframes[reach].index > settings.BACKWARD_FRAMES:
+            reach += 1
+        for id in _appearing(context, keyframe, selection):
+            # The way forward itself propagates an object over the first keyframe that misses it, except at a cut.
+            missed = last_seen[id] + 1 if id in last_seen else 0
+            first = max(reach, missed + (id in last_seen and missed < place and keyframes[missed].camera is not None))
+            if first < place:
+                gaps[keyframes[first].index].append(Gap(id, place - first))
+            last_seen[id] = place
+    return dict(gaps)
+
+
+def last_frames(context: Context, keyframes: Sequence[Keyframe], selection: Selection) -> dict[ObjectId, int]:
+    return {id: keyframe.index for keyframe in keyframes for id in _appearing(context, keyframe, selection)}
+
+
+def step_back(context: Context, state: Backward, gap: Gap, ahead: Callable[[int], Scene]) -> Backward:
+    """One keyframe of a gap, starting at the appearance after it. `ahead` counts keyframes from the gap's first."""
+    offset, motion = gap.length - state.steps_done, None
+    scene = ahead(offset)
+    if offset >= settings.SHARED_VIEWS:
+        scene = Scene.of(context, scene.segment, scene.keyframe, scene.selection)
+    if state.steps_done and (camera := (later := ahead(offset + 1)).keyframe.camera) is not None:
+        motion = Motion(cv2.invertAffineTransform(camera), partial(Flow.through, later.segment.pictures[::-1]))
+    # It is followed as if nothing else were chosen, so that a sentence gets the same answer beside others.
+    targets = {gap.id: scene.selection.targets[gap.id]}
+    scene = changed(scene, selection=replace(scene.selection, targets=targets))
+    objects, seeds = propagate(context, state.objects, scene, motion, targets, scene.seeds), state.seeds
+
+    if objects.masks and state.steps_done:
+        found = Seeds(objects.masks, {gap.id: objects.followed[gap.id].score})
+        seeds = seeds | {scene.keyframe.index: seeds.get(scene.keyframe.index, Seeds()) | found}
+    if objects.masks and offset:
+        return Backward(state.gaps_done, state.steps_done + 1, objects, seeds)
+    return Backward(state.gaps_done + 1, seeds=seeds)

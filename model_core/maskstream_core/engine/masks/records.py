@@ -1,0 +1,47 @@
+"""What is returned: each frame's record, each object's end, and the notices."""
+
+from collections.abc import Mapping
+
+import msgspec
+from msgspec.structs import replace
+
+from maskstream_core.engine.masks import limit
+from maskstream_core.engine.masks.encoding import encode
+from maskstream_core.engine.masks.objects import Followed
+from maskstream_core.mask_batch import MaskBatch
+from maskstream_core.types import Frame, FrameResult, Instance, Notice, ObjectId, Request, TrackEnd
+
+
+class Report(msgspec.Struct, frozen=True):
+    """What the records so far add up to."""
+
+    spans: dict[ObjectId, tuple[int, int]] = {}
+    """The first and last frames on which each object that is still followed was returned."""
+    matched: frozenset[int] = frozenset()
+    """The sentences that have chosen something."""
+    notices: tuple[Notice, ...] = ()
+
+    def noting(self, notice: Notice) -> "Report":
+        return self if notice in self.notices else replace(self, notices=(*self.notices, notice))
+
+    def ending(self, objects: Mapping[ObjectId, Followed]) -> tuple["Report", list[TrackEnd]]:
+        """These objects will not be returned again."""
+        ended = [TrackEnd(id, objects[id].target.label, *self.spans[id]) for id in sorted(objects) if id in self.spans]
+        return replace(self, spans={id: span for id, span in self.spans.items() if id not in objects}), ended
+
+
+def record(
+    request: Request, report: Report, frame: Frame, followed: Mapping[ObjectId, Followed], masks: MaskBatch[ObjectId]
+) -> tuple[Report, FrameResult]:
+    ids, is_over = limit.returned(request, {id: followed[id] for id in masks.ids})
+    instances = []
+    for id, (box, counts) in encode(masks.take(ids), {id for id in ids if followed[id].prompts}, frame.size).items():
+        own = followed[id]
+        instances.append(
+            Instance(id, own.target.label, round(own.score, 4), box, counts, own.target.expressions, own.prompts)
+        )
+    spans = {own.id: (report.spans.get(own.id, (frame.index,))[0], frame.index) for own in instances}
+    matched = report.matched.union(*(own.expressions for own in instances))
+    report = Report(report.spans | spans, matched, report.notices)
+    result = FrameResult(frame.index, frame.time, frame.size, instances)
+    return report.noting(limit.over_limit(request)) if is_over else report, result

@@ -1,0 +1,36 @@
+"""All that the earlier stages hand over for one keyframe."""
+
+from dataclasses import dataclass
+
+from maskstream_core.engine.keyframes.segments import Segment
+from maskstream_core.engine.prompting.views import Views
+from maskstream_core.engine.selection.selection import Seeds, Selection
+from maskstream_core.engine.support.context import Context
+from maskstream_core.engine.tracking.keyframe import Detection, Keyframe
+from maskstream_core.types import ObjectId
+
+
+@dataclass(frozen=True)
+class Scene:
+    segment: Segment
+    keyframe: Keyframe
+    selection: Selection
+    views: Views
+
+    @classmethod
+    def of(cls, context: Context, segment: Segment, keyframe: Keyframe, selection: Selection) -> "Scene":
+        return cls(segment, keyframe, selection, Views(context, segment.frame.image, keyframe.detections))
+
+    @property
+    def detections(self) -> dict[ObjectId, Detection]:
+        """Those that have an id."""
+        return {id: own for own in self.keyframe.detections if (id := self.selection.id_of(own))}
+
+    @property
+    def seeds(self) -> Seeds:
+        return self.selection.seeds.get(self.keyframe.index) or Seeds()
+
+    def encode(self) -> None:
+        """The costly half of the targets' masks, which needs nothing from earlier frames."""
+        if self.keyframe.masks is None:
+            self.views.encode(own.box for id, own in self.detections.items() if id in self.selection.targets)

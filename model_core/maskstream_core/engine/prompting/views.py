@@ -1,0 +1,97 @@
+"""Which part of a keyframe SAM encodes for each object: the whole frame, or a close-up."""
+
+from collections import defaultdict
+from collections.abc import Container, Iterable, Mapping, Sequence
+
+import numpy as np
+
+from maskstream_core.engine.prompting import settings
+from maskstream_core.engine.support.context import Context
+from maskstream_core.engine.tracking.keyframe import Detection, boxes_of
+from maskstream_core.geometry import WHOLE, areas, fit, grown, hull, intersections, prominence
+from maskstream_core.interfaces import MaskDecoder, MaskPrompt, Prediction
+from maskstream_core.mask_batch import Id
+
+Region = tuple[float, ...]
+
+
+class Views:
+    """One keyframe's views, each encoded when it is first needed.
+
+    The close-ups follow from the detections alone, so an object's mask is the same whatever else is chosen.
+    """
+
+    def __init__(self, context: Context, image: np.ndarray, detections: Sequence[Detection] = ()) -> None:
+        self._context, self._image, profile = context, image, context.profile
+        self._decoders: dict[Region, MaskDecoder] = {}
+        count = profile.close_ups if context.request.expressions else profile.close_ups_without_sentences
+        self._close_ups = self._plan(detections, count)
+
+    def encode(self, boxes: Iterable[np.ndarray]) -> None:
+        """Encode now the views that these boxes will need."""
+        for box in boxes:
+            self._decoder(self._region(box, close_up=False))
+
+    def predict(self, prompts: Mapping[Id, MaskPrompt], close_up: Container[Id] = ()) -> dict[Id, Prediction]:
+        """A prompt that no planned close-up suits gets the whole frame, or, if it is in `close_up`, one of its own."""
+        groups = defaultdict(list)
+        for id, prompt in prompts.items():
+            groups[self._region(prompt.region, id in close_up)].append(id)
+        predictions: dict[Id, Prediction] = {}
+        for region, ids in groups.items():
+            for batch in self._context.batches(ids):
+                predictions.update(zip(batch, self._decoder(region)([prompts[id] for id in batch]), strict=True))
+        return {id: predictions[id] for id in prompts}
+
+    def _region(self, box: np.ndarray | None, close_up: bool) -> Region:
+        if box is None:
+            return tuple(WHOLE)
+        own = self._around(box) if close_up else WHOLE
+        largest = self._context.profile.close_up_slack * areas(own)
+        planned = (region for region in self._close_ups if _holds(region, box[None])[0] and areas(region) < largest)
+        return tuple(next(planned, own))
+
+    def _decoder(self, region: Region) -> MaskDecoder:
+        if region not in self._decoders:
+            box, profile = np.array(region), self._context.profile
+            height, width = (box[2:] - box[:2])[::-1] * self._image.shape[:2]
+            tiles = profile.frame_tiles if areas(box) > settings.CLOSE_UP_MOST else profile.close_up_tiles
+            self._decoders[region] = self._context.models.mask_model.encode(
+                self._image, box, _size(width / height, tiles)
+            )
+            self._context.on_progress()
+        return self._decoders[region]
+
+    def _plan(self, detections: Sequence[Detection], count: int) -> list[np.ndarray]:
+        """Regions around the most prominent objects, each with those that touch it, such as a rider's bicycle."""
+        boxes = boxes_of(detections)
+        boxes = boxes[np.argsort(-prominence(boxes, np.array([own.score for own in detections])), kind="stable")]
+        regions: list[np.ndarray] = []
+        while len(boxes) and len(regions) < max(count, 1):
+            group = boxes[0]
+            for box in boxes[intersections(boxes, grown(boxes[:1], settings.TOUCHING_MARGIN))[:, 0] > 0]:
+                joined = hull(np.array([group, box]))
+                group = joined if areas(joined) < settings.GROUP_GROWTH * areas(boxes[0]) else group
+            regions.append(self._around(group))
+            boxes = boxes[1:][~_holds(regions[-1], boxes[1:])]
+        # One close-up that covers everything is both cheaper and better than the whole frame.
+        return regions if count or not len(boxes) else []
+
+    def _around(self, box: np.ndarray) -> np.ndarray:
+        pixels = np.array(self._image.shape[1::-1])
+        size = settings.CLOSE_UP_SCALE * (box[2:] - box[:2]) * pixels
+        least = max(settings.CLOSE_UP_ASPECT * size.max(), settings.CLOSE_UP_LEAST * pixels.min())
+        size = np.minimum(np.maximum(size, least) / pixels, 1)
+        corner = np.clip((box[:2] + box[2:] - size) / 2, 0, 1 - size)
+        return np.r_[corner, corner + size] if size.prod() <= settings.CLOSE_UP_MOST else WHOLE
+
+
+def _holds(region: np.ndarray, boxes: np.ndarray) -> np.ndarray:
+    needed = np.clip(grown(boxes, settings.CLOSE_UP_MARGIN), 0, 1)
+    return (needed[:, :2] >= region[:2] - 1e-6).all(1) & (needed[:, 2:] <= region[2:] + 1e-6).all(1)
+
+
+def _size(aspect: float, tiles: int) -> tuple[int, int]:
+    """SAM was trained on stretched pictures and needs two tiles each way, so a view is never more oblong than that."""
+    limit = tiles / 4
+    return fit(float(np.clip(aspect, 1 / limit, limit)), tiles * settings.TILE**2, settings.TILE)

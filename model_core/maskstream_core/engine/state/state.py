@@ -1,0 +1,72 @@
+"""All that a session remembers: each stage's own state, and how far the work has come."""
+
+import msgspec
+from msgspec.structs import replace
+
+from maskstream_core.engine.keyframes.schedule import Schedule
+from maskstream_core.engine.masks.backward import Backward
+from maskstream_core.engine.masks.forward import Masking
+from maskstream_core.engine.selection.online import Recent
+from maskstream_core.engine.tracking.crops import TrackCrops
+from maskstream_core.engine.tracking.linking import Links
+from maskstream_core.engine.tracking.track import Tracking
+from maskstream_core.types import Stage, TrackKey
+
+
+class Cursor(msgspec.Struct, frozen=True):
+    stage: Stage = "track"
+    frame: int = -1
+    """The index of the last frame that this pass has dealt with."""
+    done: int = 0
+    """How many frames that makes."""
+    chapter: int = 0
+    """Which one is being selected from, or masked."""
+    keyframes: int = 0
+    """How many the chapter that is being tracked has so far."""
+    start: int = 0
+    """Where in the log that chapter begins, or the notes of the one that is being selected from."""
+
+
+class ChapterSpan(msgspec.Struct, frozen=True):
+    """Where a chapter lies in the log."""
+
+    start: int
+    stop: int
+    selected: int | None = None
+    """The position of its selection, once there is one."""
+
+
+class State(msgspec.Struct, frozen=True):
+    fingerprint: str
+    checkpoints: dict[str, str]
+    cursor: Cursor = Cursor()
+    schedule: Schedule | None = None
+    tracking: Tracking = Tracking()
+    masking: Masking = Masking()
+
+    recent: Recent = Recent()
+    """Of a live stream only. The rest is of a file with sentences only."""
+    log_length: int = 0
+    chapters: tuple[ChapterSpan, ...] = ()
+    crops: dict[TrackKey, TrackCrops] = {}
+    links: Links = Links()
+    backward: Backward = Backward()
+
+    def at(self, **cursor: int | Stage) -> "State":
+        return replace(self, cursor=replace(self.cursor, **cursor))
+
+    def for_other_models(self, fingerprint: str, checkpoints: dict[str, str]) -> "State":
+        """Without the embeddings and memories, which would mean nothing to them. Ids and boxes carry on."""
+        roster = self.tracking.roster
+        roster = replace(roster, tracks=tuple(replace(track, memory=None) for track in roster.tracks))
+        state = replace(
+            self,
+            fingerprint=fingerprint,
+            checkpoints=checkpoints,
+            tracking=replace(self.tracking, roster=roster),
+            masking=replace(self.masking, objects=self.masking.objects.without_memories()),
+            recent=Recent(self.recent.keyframes),
+            links=replace(self.links, loose_ends=()),
+            backward=Backward(self.backward.gaps_done, seeds=self.backward.seeds),
+        )
+        return state.at(start=self.log_length) if self.cursor.stage == "select" else state

@@ -1,0 +1,1 @@
+"""What every stage may use. None of it knows about objects."""

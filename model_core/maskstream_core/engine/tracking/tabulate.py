@@ -1,0 +1,48 @@
+"""From keyframes to the track table."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
+
+import numpy as np
+
+from maskstream_core.engine.tracking.keyframe import Keyframe, boxes_of
+from maskstream_core.minqvis.gate import unit
+from maskstream_core.table import TrackTable
+from maskstream_core.types import ObjectId, TrackKey
+
+
+def confirmed(keyframes: Iterable[Keyframe]) -> dict[TrackKey, ObjectId]:
+    """The id of each track that earned one. With hindsight, it holds from the track's first detection."""
+    return {own.key: own.id for keyframe in keyframes for own in keyframe.detections if own.id}
+
+
+def tabulate(keyframes: list[Keyframe], ids: Mapping[TrackKey, ObjectId]) -> TrackTable:
+    """The tracks in `ids`, without embeddings. Those that share an id become one, with its latest label."""
+    rows = [(place, own) for place, keyframe in enumerate(keyframes) for own in keyframe.detections if own.key in ids]
+    labels = dict(sorted({ids[own.key]: own.label for _, own in rows}.items()))
+    blank = TrackTable(
+        ids=np.array(list(labels), int),
+        labels=tuple(labels.values()),
+        embeddings=np.zeros((len(labels), 0), np.float32),
+        frames=np.array([keyframe.index for keyframe in keyframes]),
+        times=np.array([keyframe.time for keyframe in keyframes]),
+        camera=np.array([np.eye(2, 3) if own.camera is None else own.camera for own in keyframes], np.float32),
+        cuts=np.array([keyframe.camera is None for keyframe in keyframes]),
+        aspect=keyframes[-1].aspect,
+        track=np.zeros(0, int),
+        keyframe=np.zeros(0, int),
+        scores=np.zeros(0),
+        boxes=np.zeros((0, 4)),
+    )
+    return blank.adding_rows(
+        np.searchsorted(blank.ids, [ids[own.key] for _, own in rows]),
+        np.array([place for place, _ in rows], int),
+        np.array([own.score for _, own in rows]),
+        boxes_of(own for _, own in rows),
+    )
+
+
+def with_embeddings(table: TrackTable, sums: Mapping[ObjectId, np.ndarray], width: int) -> TrackTable:
+    """`sums` holds, for some of the tracks, the sum of their crops' embeddings."""
+    vectors = np.array([sums.get(id, np.zeros(width)) for id in table.ids.tolist()], np.float32)
+    return replace(table, embeddings=unit(vectors.reshape(-1, width)))

@@ -1,0 +1,176 @@
+"""Masks kept small and alike: each is a square of logits over its own rectangle of the frame."""
+
+from collections.abc import Iterable, Sequence
+from functools import cached_property
+from typing import Generic, TypeVar
+
+import cv2
+import msgspec
+import numpy as np
+
+from maskstream_core.geometry import WHOLE, areas, hull, intersections, relative, sampled, within
+
+SIDE = 128
+"""Cells along each side of a mask, whatever its object's size and shape."""
+CERTAIN = 8.0
+"""Logits are clipped to this, and all that lies outside a mask's region is this far below zero."""
+_STEPS = 127 / CERTAIN
+_MARGIN = 2
+"""Cells of a model's output that are kept around a mask, so that its edge can be interpolated."""
+_IOU_SIZE = 48, 48
+
+Id = TypeVar("Id", bound=int)
+OtherId = TypeVar("OtherId", bound=int)
+
+
+class MaskBatch(msgspec.Struct, Generic[Id], frozen=True, dict=True):
+    """N masks, none of them empty. Boxes and places are in fractions of the frame."""
+
+    ids: tuple[Id, ...]
+    regions: np.ndarray
+    """(N, 4) the box that each mask's cells cover."""
+    cells: np.ndarray
+    """(N, SIDE, SIDE) int8 logits, in sixteenths."""
+
+    @staticmethod
+    def empty() -> "MaskBatch[Id]":
+        return MaskBatch((), np.zeros((0, 4)), np.zeros((0, SIDE, SIDE), np.int8))
+
+    @staticmethod
+    def of(ids: Iterable[OtherId], regions: np.ndarray, logits: np.ndarray) -> "MaskBatch[OtherId]":
+        """From (N, SIDE, SIDE) logits. Empty masks are left out."""
+        cells = np.ceil(logits * _STEPS).clip(-127, 127).astype(np.int8)
+        return MaskBatch(tuple(ids), regions, cells).where(cells.max((1, 2), initial=0) > 0)
+
+    @staticmethod
+    def cropped(
+        ids: Iterable[OtherId], regions: Iterable[np.ndarray], logits: Iterable[np.ndarray]
+    ) -> "MaskBatch[OtherId]":
+        """From (h, w) logits of any sizes, keeping the part around each mask."""
+        parts = [crop_around(field[None], region) for region, field in zip(regions, logits, strict=True)]
+        squares = np.reshape([square for _, square in parts], (-1, SIDE, SIDE))
+        return MaskBatch.of(ids, np.reshape([region for region, _ in parts], (-1, 4)), squares)
+
+    def __len__(self) -> int:
+        return len(self.ids)
+
+    def __contains__(self, id: object) -> bool:
+        return id in self._rows
+
+    def __or__(self, other: "MaskBatch[Id]") -> "MaskBatch[Id]":
+        """As with dictionaries, the right side's mask replaces the left's."""
+        own = self.without(other)
+        if not (own and other):
+            return own or other
+        return MaskBatch(
+            own.ids + other.ids, np.vstack([own.regions, other.regions]), np.vstack([own.cells, other.cells])
+        )
+
+    def take(self, ids: Iterable[Id]) -> "MaskBatch[Id]":
+        """Those of `ids` that have a mask, in that order."""
+        return self.at([self._rows[id] for id in ids if id in self._rows])
+
+    def without(self, ids: "MaskBatch[Id] | set[Id]") -> "MaskBatch[Id]":
+        return self.where([id not in ids for id in self.ids])
+
+    def where(self, kept: np.ndarray | Sequence[bool]) -> "MaskBatch[Id]":
+        return self if all(kept) else self.at(np.flatnonzero(kept).tolist())
+
+    def at(self, rows: Sequence[int]) -> "MaskBatch[Id]":
+        """By position. A row may come several times, to be paired with another batch's."""
+        return MaskBatch(tuple(self.ids[row] for row in rows), self.regions[list(rows)], self.cells[list(rows)])
+
+    def renamed(self, ids: Iterable[OtherId]) -> "MaskBatch[OtherId]":
+        return MaskBatch(tuple(ids), self.regions, self.cells)
+
+    @cached_property
+    def bounds(self) -> np.ndarray:
+        """(N, 4) the masks' own boxes."""
+        return within(self.regions, bounds_of(self.cells > 0))
+
+    @cached_property
+    def boxes(self) -> dict[Id, np.ndarray]:
+        """`bounds` by id."""
+        return dict(zip(self.ids, self.bounds, strict=True))
+
+    @property
+    def areas(self) -> np.ndarray:
+        """(N,) as shares of the frame."""
+        return share_of(self.cells > 0) * areas(self.regions)
+
+    def fitted(self, boxes: np.ndarray) -> "MaskBatch[Id]":
+        """Each mask moved and stretched to fill its box."""
+        return MaskBatch(self.ids, within(boxes, relative(self.bounds, self.regions)), self.cells)
+
+    def clipped(self, logit: float) -> "MaskBatch[Id]":
+        most = round(logit * _STEPS)
+        return MaskBatch(self.ids, self.regions, self.cells.clip(-most, most))
+
+    def iou(self, other: "MaskBatch[OtherId]") -> np.ndarray:
+        """(N,) of each mask with the one at the same position in `other`."""
+        both = hull(np.array([self.bounds, other.bounds]))
+        ours, theirs = (side.sample(both, _IOU_SIZE) > 0 for side in (self, other))
+        return share_of(ours & theirs) / np.maximum(share_of(ours | theirs), 1e-9)
+
+    def iou_table(self, other: "MaskBatch[OtherId]") -> np.ndarray:
+        """(N, M) of every mask with every one of `other`."""
+        table = intersections(self.bounds, other.bounds)
+        rows, columns = np.nonzero(table)
+        table[rows, columns] = self.at(rows.tolist()).iou(other.at(columns.tolist()))
+        return table
+
+    def sample(self, boxes: np.ndarray, size: tuple[int, int] = (SIDE, SIDE)) -> np.ndarray:
+        """(N, height, width): each mask's logits on a grid that covers its row of `boxes`."""
+        return np.reshape(self.sample_each(boxes, [size] * len(self)), (-1, *size))
+
+    def sample_each(self, boxes: np.ndarray, sizes: Iterable[tuple[int, int]]) -> list[np.ndarray]:
+        """The same, with a height and width for each."""
+        each = zip(self._logits, relative(self.regions, boxes), sizes, strict=True)
+        return [sampled(logits, box, size, smooth=True) for logits, box, size in each]
+
+    def warp(self, origins: Iterable[np.ndarray]) -> np.ndarray:
+        """(N, SIDE, SIDE) logits. Each mask has a (h, w, 2) field of any size: the places to take logits from."""
+        warped = np.empty(self.cells.shape, np.float32)
+        density = SIDE / (self.regions[:, 2:] - self.regions[:, :2])
+        shifts = -self.regions[:, :2] * density - 0.5
+        for row, (field, (across, down), (x, y)) in enumerate(zip(origins, density, shifts, strict=True)):
+            cells = cv2.resize(cv2.transform(field, np.array([[across, 0, x], [0, down, y]])), (SIDE, SIDE))
+            cv2.remap(self._logits[row], cells, None, cv2.INTER_LINEAR, warped[row], cv2.BORDER_REPLICATE)
+        return warped
+
+    @cached_property
+    def _rows(self) -> dict[Id, int]:
+        return {id: row for row, id in enumerate(self.ids)}
+
+    @cached_property
+    def _logits(self) -> np.ndarray:
+        """With a rim of background that sampling repeats outwards. At the frame's edge, the object goes on instead."""
+        logits = self.cells * np.float32(1 / _STEPS)
+        left, top, right, bottom = ((self.regions - WHOLE) * (1, 1, -1, -1) > 1e-4).T
+        logits[left, :, 0] = logits[top, 0] = logits[right, :, -1] = logits[bottom, -1] = -CERTAIN
+        return logits
+
+
+def crop_around(logits: np.ndarray, region: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """From (K, h, w) logits over a region: the part of it that holds all K masks, and (K, SIDE, SIDE) logits there."""
+    x, y, width, height = cv2.boundingRect((logits.max(0) > 0).view(np.uint8))
+    limits = logits.shape[:0:-1] * 2
+    x0, y0, x1, y1 = kept = np.clip([x - _MARGIN, y - _MARGIN, x + width + _MARGIN, y + height + _MARGIN], 0, limits)
+    fields = logits[:, y0:y1, x0:x1].clip(-CERTAIN, CERTAIN).astype(np.float32, copy=False)
+    return within(region, kept / limits), np.array([cv2.resize(field, (SIDE, SIDE)) for field in fields])
+
+
+def bounds_of(masks: np.ndarray) -> np.ndarray:
+    """The (..., 4) boxes of (..., h, w) boolean masks, in fractions of their grid. Zeros for an empty one."""
+    height, width = masks.shape[-2:]
+    found = [cv2.boundingRect(mask) for mask in masks.reshape(-1, height, width).view(np.uint8)]
+    boxes = np.reshape(found, (*masks.shape[:-2], 4)) / (width, height, width, height)
+    boxes[..., 2:] += boxes[..., :2]
+    return boxes
+
+
+def share_of(masks: np.ndarray) -> np.ndarray:
+    """The (...) share of its grid that each of (..., h, w) boolean masks covers."""
+    rows = masks.reshape(-1, masks.shape[-2] * masks.shape[-1])
+    # Counting along an axis is ten times as slow.
+    return np.reshape([np.count_nonzero(row) for row in rows], masks.shape[:-2]) / rows.shape[1]

@@ -1,0 +1,1 @@
+"""DETR, Mask2Former, SAM and SigLIP, behind the interfaces that the engine asks of them."""

@@ -1,1 +1,0 @@
-"""Models that turn a frame into queries and masks."""
