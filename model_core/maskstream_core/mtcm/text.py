@@ -3,7 +3,7 @@
 import re
 import threading
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 import torch
@@ -38,23 +38,30 @@ class TextEncoder:
         for start in range(0, len(sentences), _BATCH):
             batch = by_length[start : start + _BATCH]
             layers, pooling = self._encode([sentences[index] for index in batch])
-            for index, words in zip(batch, pooling @ torch.stack(layers).mean(0), strict=True):
+            for index, words in zip(batch, pooling(torch.stack(layers).mean(0)), strict=True):
                 features[index] = nn.functional.layer_norm(words[: len(sentences[index])], (self.width,))
         return [features[index] for index in range(len(sentences))]
 
     def names(self, names: Sequence[str]) -> Tensor:
         """(len(names), width) unit vectors, close for names that mean the same."""
         layers, pooling = self._encode([["a", *split_words(name)] for name in names])
-        return nn.functional.normalize((pooling @ layers[-1]).sum(1), dim=-1)
+        return nn.functional.normalize(pooling(layers[-1]).sum(1), dim=-1)
 
-    def _encode(self, sentences: Sequence[Sequence[str]]) -> tuple[tuple[Tensor, ...], Tensor]:
-        """Every layer's (B, pieces, width), and the (B, words, pieces) matrix that averages each word's pieces."""
+    def _encode(self, sentences: Sequence[Sequence[str]]) -> tuple[tuple[Tensor, ...], Callable[[Tensor], Tensor]]:
+        """Every layer's (rows, pieces, width), and what averages such a layer to (sentences, words, width).
+
+        A sentence with more pieces than the model reads takes several rows. In Korean, 250 characters are enough.
+        """
+        limit = min(self.model.config.max_position_embeddings, self.tokenizer.model_max_length)
+        overflow = {"truncation": True, "max_length": limit, "return_overflowing_tokens": True}
         with self.lock:
-            pieces = self.tokenizer(sentences, is_split_into_words=True, padding=True, return_tensors="pt")
-        count, limit = pieces["input_ids"].shape[1], self.model.config.max_position_embeddings
-        if count > limit:
-            raise ValueError(f"The sentence is too long: it has {count} tokens, and the text model reads {limit}.")
+            pieces = self.tokenizer(sentences, is_split_into_words=True, padding=True, return_tensors="pt", **overflow)
+        sentence_of_row = pieces.pop("overflow_to_sample_mapping")
         owners = torch.tensor([[-1 if word is None else word for word in row.word_ids] for row in pieces.encodings])
-        pooling = (owners[:, None] == torch.arange(max(map(len, sentences)))[:, None]).float()
-        layers = self.model(**pieces, output_hidden_states=True).hidden_states
-        return layers, nn.functional.normalize(pooling, p=1, dim=-1)
+        shares = (owners[:, None] == torch.arange(max(map(len, sentences)))[:, None]).float()
+
+        def by_sentence(rows: Tensor) -> Tensor:
+            return rows.new_zeros(len(sentences), *rows.shape[1:]).index_add(0, sentence_of_row, rows)
+
+        shares /= by_sentence(shares.sum(-1, keepdim=True)).clamp(min=1)[sentence_of_row]
+        return self.model(**pieces, output_hidden_states=True).hidden_states, lambda layer: by_sentence(shares @ layer)
