@@ -176,7 +176,7 @@ class OverloadedError(UnavailableError):
 
 
 class ModelFailedError(MaskstreamError):
-    """The model failed on the same frame several times."""
+    """The model failed on the same frame, or the same step of a file, several times."""
 
     code = "model_failed"
 

@@ -68,7 +68,7 @@ class Settings(BaseSettings):
     max_pixels: int = Field(default=8192 * 4320, gt=0, description="The most pixels in a frame.")
     max_frames: int = Field(default=1_000_000, gt=0, description="The most frames in a video file.")
     max_objects: int = Field(
-        default=100, gt=0, description="The most objects tracked at once. Reaching it is reported."
+        default=100, gt=0, description="The most objects with a mask on one frame. Reaching it is reported."
     )
     max_expressions: int = Field(default=32, gt=0, description="The most sentences that apply at once.")
     max_expression_length: int = Field(default=300, gt=0, description="The most characters in a sentence.")

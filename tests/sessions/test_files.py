@@ -163,7 +163,7 @@ async def test_the_engine_may_read_the_video_and_the_log_while_turns_commit(stor
     engine = toy_engine()
     run = engine.run
 
-    def reading(state, video, log, request):
+    def reading(state, video, log, *rest):
         def read():
             while not done.is_set():
                 next(video(0))
@@ -174,7 +174,7 @@ async def test_the_engine_may_read_the_video_and_the_log_while_turns_commit(stor
         with ThreadPoolExecutor(1) as thread:
             reader = thread.submit(read)
             try:
-                for step in run(state, video, log, request):
+                for step in run(state, video, log, *rest):
                     written += step.entries
                     yield step
             finally:

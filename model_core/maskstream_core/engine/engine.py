@@ -52,8 +52,8 @@ class Engine:
         self, state: State, frame: Frame, request: Request, on_progress: Callable[[], None] = lambda: None
     ) -> tuple[State, Output]:
         """Take in a live stream's next frame."""
-        context, no_log = Context(self.models, request, on_progress), LogReader(lambda position: iter(()))
-        (step,) = self._steps(Pipeline(context, self.tracker, lambda start: iter([frame]), no_log, live=True), state)
+        context, no_log = Context(self.models, request, on_progress, live=True), LogReader(lambda position: iter(()))
+        (step,) = self._steps(Pipeline(context, self.tracker, lambda start: iter([frame]), no_log), state)
         return step.state, step.output
 
     def run(

@@ -9,32 +9,30 @@ time for its masks. Every step gives a state from which the work can go on elsew
 
 from collections.abc import Generator, Iterator
 from dataclasses import dataclass, field
-from dataclasses import replace as changed
 from itertools import tee
 from typing import NamedTuple
 
 from msgspec.structs import replace
 
 from maskstream_core.engine.grounding.snapshots import snapshot
-from maskstream_core.engine.keyframes.schedule import rescheduled, scheduled
-from maskstream_core.engine.keyframes.segments import Segment, segments
-from maskstream_core.engine.masks.backward import Gap, find_gaps, last_frames, step_back
+from maskstream_core.engine.keyframes.segments import Segment
+from maskstream_core.engine.keyframes.split import split_again, split_file, split_live
+from maskstream_core.engine.masks.backward import Gap, plan, step_back
 from maskstream_core.engine.masks.forward import mask_frame, mask_keyframe
 from maskstream_core.engine.masks.scene import Scene
 from maskstream_core.engine.selection import hindsight, online
-from maskstream_core.engine.selection.selection import Seeds, everything
+from maskstream_core.engine.selection.selection import everything
 from maskstream_core.engine.state import State
 from maskstream_core.engine.state.entries import Selected
-from maskstream_core.engine.state.log import LogReader, append, append_selection, closing_chapter
+from maskstream_core.engine.state.log import LogReader, append, append_selection, end_chapter
 from maskstream_core.engine.support.context import Context
 from maskstream_core.engine.support.journal import Journal
 from maskstream_core.engine.support.prefetch import Window, prefetch
 from maskstream_core.engine.tracking import crops
 from maskstream_core.engine.tracking.keyframe import Keyframe
-from maskstream_core.engine.tracking.track import Tracking, detect, track
-from maskstream_core.interfaces import Queries
+from maskstream_core.engine.tracking.track import Tracked, track
 from maskstream_core.minqvis.tracker import Tracker
-from maskstream_core.types import Frame, Output, Stage, Video
+from maskstream_core.types import Output, Stage, Video
 
 
 @dataclass(frozen=True)
@@ -59,38 +57,34 @@ class Pipeline:
     context: Context
     tracker: Tracker
     video: Video
+    """On a live stream it gives the next frame alone."""
     log: LogReader
-    live: bool = False
-    """Then `video` gives the next frame alone."""
 
     def steps(self, state: State) -> Iterator[Step]:
-        if self.live or not self.context.request.expressions:
-            yield from self._stream(state)
+        if self.context.live or not self.context.request.expressions:
+            yield from self._straight_through(state)
             return
         if state.cursor.stage == "track":
             state = yield from self.track_to_log(state)
         if state.cursor.stage == "select":
-            state = yield from self._select(state)
+            state = yield from self._select_from_log(state)
         yield from self._mask_from_log(state)
 
-    def _stream(self, state: State) -> Iterator[Step]:
-        """Each segment through every stage."""
-        context = self.context
-        for (segment, tracking, keyframe), scene in prefetch(self._encoded, self._tracked(state), self._look_ahead):
+    def _straight_through(self, state: State) -> Iterator[Step]:
+        context, items = self.context, self._tracked(state, with_pictures=True)
+        for (segment, tracking, keyframe), scene in prefetch(self._scene_of_everything, items, context.look_ahead):
             state = _after(replace(state, tracking=tracking), segment)
             if keyframe is None:
                 masking, output = mask_frame(context, state.masking, segment)
             else:
                 if scene is None:
-                    state, scene = self._select_online(state, segment, keyframe)
-                masking, output = mask_keyframe(
-                    context, state.masking, scene, Seeds(), tracking.prompt_ids, tracking.labels
-                )
+                    state, scene = self._scene_chosen_online(state, segment, keyframe)
+                masking, output = mask_keyframe(context, state.masking, scene, tracking.prompt_ids, tracking.labels)
             state = replace(state, masking=masking)
             yield Step(state, "track", state.cursor.done, output=output, tracked=keyframe is not None)
 
     def track_to_log(self, state: State) -> Pass:
-        """The first pass: all that selection needs of the pixels is kept as it goes by."""
+        """The first pass keeps all that selection needs of the pixels, as they go by."""
         wanted = self.context.profile.crops_per_track
         for segment, tracking, keyframe in self._tracked(state, with_pictures=False):
             assert keyframe is not None
@@ -99,18 +93,19 @@ class Pipeline:
             state = _after(replace(state, tracking=tracking, crops=gathered), segment).at(keyframes=position + 1)
             state, entries = append(state, [keyframe, *ended, *snapshot(self.context, position, image)])
             if hindsight.is_full(state.cursor.keyframes):
-                state, entries = self._ending_chapter(state, entries)
+                state, last = end_chapter(state, wanted)
+                entries += last
             yield Step(state, "track", state.cursor.done, entries, tracked=True)
-        state, entries = self._ending_chapter(state, []) if state.cursor.keyframes else (state, [])
+        state, entries = end_chapter(state, wanted)
         state = replace(state, schedule=None).at(stage="select")
         yield Step(state, "track", state.cursor.done, entries)
         return state
 
-    def _select(self, state: State) -> Pass:
-        """Each chapter in turn, with a step for each model call. It decodes nothing."""
+    def _select_from_log(self, state: State) -> Pass:
+        """Each chapter in turn, with a step for each model call. Nothing is decoded."""
         context, frames, count = self.context, state.cursor.done, len(state.chapters)
         for number, chapter in self.log.chapters(state):
-            journal = Journal(self._look_ahead, self.log.notes(state))
+            journal = Journal(context.look_ahead, self.log.notes(state))
             work = hindsight.select(context, journal, state.links, chapter, state.tracking.next_id)
             try:
                 while True:
@@ -118,12 +113,8 @@ class Pipeline:
                     yield Step(state, "select", frames * number // count, entries)
             except StopIteration as finished:
                 links, selection = finished.value
-            keyframes = chapter.keyframes
-            selected = Selected(
-                selection, find_gaps(context, keyframes, selection), last_frames(context, keyframes, selection)
-            )
             state = replace(state, links=links, tracking=state.tracking.reserving(hindsight.ids_needed(context)))
-            state, entries = append_selection(state, selected)
+            state, entries = append_selection(state, Selected(selection, *plan(context, chapter.keyframes, selection)))
             yield Step(state, "select", frames * (number + 1) // count, entries)
         state = state.at(stage="render", frame=-1, done=0, chapter=0)
         yield Step(state, "select", frames)
@@ -132,86 +123,52 @@ class Pipeline:
     def _mask_from_log(self, state: State) -> Iterator[Step]:
         """The second pass. Before it masks a keyframe, it follows back the objects that appear soon after it."""
         context, last_seen = self.context, self.log.last_frames(state)
+        # Tracking has done so, but not in a file that release 0.1.0 tracked.
         state = replace(state, tracking=state.tracking.reserving_for(range(len(context.request.prompts))))
-        window = Window(self._logged_scenes(state))
-        for (scene, chapter, gaps), _ in prefetch(lambda logged: logged.scene.encode(), window, self._look_ahead):
+        window = Window(self._logged(state))
+        for (scene, chapter, gaps), _ in prefetch(lambda logged: logged.scene.encode(), window, context.look_ahead):
             while state.backward.gaps_done < len(gaps):
                 gap = gaps[state.backward.gaps_done]
                 state = replace(state, backward=step_back(context, state.backward, gap, lambda n: window[n].scene))
                 yield Step(state, "render", state.cursor.done)
 
-            index, followed = scene.keyframe.index, state.masking.objects.followed
-            backward, seeds = state.backward.passing(index)
-            may_return = {id for id, own in followed.items() if own.prompts or last_seen.get(id, -1) > index}
-            masking, output = mask_keyframe(context, state.masking, scene, seeds, state.tracking.prompt_ids, may_return)
+            backward, scene = state.backward.reaching(scene)
+            followed = state.masking.objects.followed.items()
+            may_return = {id for id, own in followed if own.prompts or last_seen.get(id, -1) > scene.keyframe.index}
+            masking, output = mask_keyframe(context, state.masking, scene, state.tracking.prompt_ids, may_return)
             state = _after(replace(state, masking=masking, backward=backward), scene.segment).at(chapter=chapter)
             window.release_oldest()
             yield Step(state, "render", state.cursor.done, output=output)
 
-    def _tracked(self, state: State, *, with_pictures: bool = True) -> Iterator["_Tracked"]:
-        def queries(segment: Segment) -> Queries | None:
-            return detect(self.context, segment.frame) if segment.end.is_keyframe else None
+    def _tracked(self, state: State, *, with_pictures: bool) -> Iterator[Tracked]:
+        context, prompted, after = self.context, state.tracking.prompt_ids, state.cursor.frame
+        if context.live:
+            reworded = context.request.expressions.keys() != state.recent.judgements.keys()
+            segments = split_live(context, self.video(after + 1), state.schedule, prompted, force=reworded)
+        else:
+            segments = split_file(context, self.video, after, state.schedule, prompted, with_pictures=with_pictures)
+        return track(context, self.tracker, state.tracking, segments)
 
-        tracking = state.tracking
-        for segment, found in prefetch(queries, self._segments(state, with_pictures), self._look_ahead):
-            keyframe = None
-            if found is not None:
-                tracking, keyframe = track(self.context, self.tracker, tracking, segment.end, found)
-            yield _Tracked(segment, tracking, keyframe)
-
-    def _segments(self, state: State, with_pictures: bool) -> Iterator[Segment]:
-        request, profile = self.context.request, self.context.profile
-        # Memory follows a pointed object forwards only, as on a stream, and needs keyframes as close.
-        interval = profile.live_interval if self.live or request.prompts else profile.interval
-        previous, frames = self._frames(state)
-        items = scheduled(state.schedule, frames, interval, request, state.tracking.prompt_ids)
-        if not self.live:
-            return segments(items, previous, with_pictures=with_pictures)
-        reworded = request.expressions.keys() != state.recent.judgements.keys()
-        return (Segment(changed(item, is_keyframe=item.is_keyframe or reworded)) for item in items)
-
-    def _logged_scenes(self, state: State) -> Iterator["_Logged"]:
+    def _logged(self, state: State) -> Iterator["_Logged"]:
         logged, again = tee(self.log.keyframes_to_mask(state))
-        previous, frames = self._frames(state)
-        found = segments(rescheduled(frames, (keyframe.index for keyframe, _, _ in again)), previous)
-        for segment, (keyframe, chapter, selected) in zip(found, logged, strict=False):
+        segments = split_again(self.video, state.cursor.frame, (keyframe.index for keyframe, _, _ in again))
+        for segment, (keyframe, chapter, selected) in zip(segments, logged, strict=False):
             scene = Scene.of(self.context, segment, keyframe, selected.selection)
             yield _Logged(scene, chapter, selected.gaps.get(keyframe.index, []))
 
-    def _frames(self, state: State) -> tuple[Frame | None, Iterator[Frame]]:
-        """The keyframe on which a file's pass last stopped, if it has, and the frames after it."""
-        frames = self.video(max(state.cursor.frame, 0))
-        return None if self.live or state.cursor.frame < 0 else next(frames), frames
-
-    def _encoded(self, tracked: "_Tracked") -> Scene | None:
+    def _scene_of_everything(self, tracked: Tracked) -> Scene | None:
         """A file with no sentence knows its targets at once, so SAM can work ahead too."""
-        if self.live or tracked.keyframe is None:
+        if self.context.live or tracked.keyframe is None:
             return None
         scene = Scene.of(self.context, tracked.segment, tracked.keyframe, everything(tracked.tracking.labels))
         scene.encode()
         return scene
 
-    def _select_online(self, state: State, segment: Segment, keyframe: Keyframe) -> tuple[State, Scene]:
+    def _scene_chosen_online(self, state: State, segment: Segment, keyframe: Keyframe) -> tuple[State, Scene]:
+        context, image = self.context, segment.frame.image
         visible = {id: own.target.label for id, own in state.masking.objects.visible.items()}
-        recent, tracking, selection = online.select(
-            self.context, state.recent, state.tracking, keyframe, segment.frame.image, visible
-        )
-        return replace(state, recent=recent, tracking=tracking), Scene.of(self.context, segment, keyframe, selection)
-
-    def _ending_chapter(self, state: State, entries: list[bytes]) -> tuple[State, list[bytes]]:
-        _, open_tracks = crops.release(state.crops, (), self.context.profile.crops_per_track)
-        state, last = append(replace(state, crops={}), open_tracks)
-        return closing_chapter(state), entries + last
-
-    @property
-    def _look_ahead(self) -> int:
-        return 0 if self.live else self.context.models.parallelism
-
-
-class _Tracked(NamedTuple):
-    segment: Segment
-    tracking: Tracking
-    keyframe: Keyframe | None
+        recent, tracking, selection = online.select(context, state.recent, state.tracking, keyframe, image, visible)
+        return replace(state, recent=recent, tracking=tracking), Scene.of(context, segment, keyframe, selection)
 
 
 class _Logged(NamedTuple):

@@ -90,10 +90,11 @@ def _unmingled(tracks: TrackTable, fits: np.ndarray, likeness: np.ndarray) -> tu
     """
     fits, likeness, sizes = fits.copy(), likeness.copy(), areas(tracks.boxes)
     looked, named = tracks.embeddings.any(1), likeness > _HEAD_WORD - 0.01
-    owners = np.flatnonzero(looked & named)
-    for other in np.flatnonzero(looked & ~named) if len(owners) else ():
-        row = np.where(tracks.track == other, sizes, -1).argmax()
-        beside = np.flatnonzero((tracks.keyframe == tracks.keyframe[row]) & np.isin(tracks.track, owners))
+    owned, firsts, lasts = np.flatnonzero((looked & named)[tracks.track]), tracks.first_rows, tracks.last_rows
+    moments = tracks.keyframe[owned]
+    for other in np.flatnonzero(looked & ~named) if len(owned) else ():
+        row = firsts[other] + sizes[firsts[other] : lasts[other] + 1].argmax()
+        beside = owned[moments == tracks.keyframe[row]]
         common = intersections(tracks.boxes[row, None], tracks.boxes[beside])[0]
         shares = common / np.maximum(sizes[row], sizes[beside])
         if shares.max(initial=0) > 0.2:

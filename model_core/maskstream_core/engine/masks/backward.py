@@ -38,41 +38,32 @@ class Backward(msgspec.Struct, frozen=True):
     seeds: dict[int, Seeds] = {}
     """By frame index: the masks that wait for the way forward."""
 
-    def passing(self, index: int) -> tuple["Backward", Seeds]:
-        """When the way forward reaches a keyframe: what is left, and that keyframe's seeds."""
-        later = {own: seeds for own, seeds in self.seeds.items() if own > index}
-        return Backward(seeds=later), self.seeds.get(index) or Seeds()
+    def reaching(self, scene: Scene) -> tuple["Backward", Scene]:
+        """When the way forward comes to a keyframe: what is left, and the scene with its seeds added."""
+        later = dict(self.seeds)
+        own = later.pop(scene.keyframe.index, Seeds())
+        return Backward(seeds=later), changed(scene, seeds=scene.seeds | own)
 
 
-def _appearing(context: Context, keyframe: Keyframe, selection: Selection) -> list[ObjectId]:
-    """The targets that a keyframe detects or has a seed for, up to `max_objects` of the surest."""
-    scores = {selection.id_of(own): own.score for own in keyframe.detections}
-    scores |= selection.seeds[keyframe.index].scores if keyframe.index in selection.seeds else {}
-    return sorted(scores.keys() & selection.targets.keys(), key=lambda id: (-scores[id], id))[
-        : context.request.max_objects
-    ]
-
-
-def find_gaps(context: Context, keyframes: Sequence[Keyframe], selection: Selection) -> dict[int, list[Gap]]:
-    """By the index of the frame on which they begin."""
+def plan(
+    context: Context, keyframes: Sequence[Keyframe], selection: Selection
+) -> tuple[dict[int, list[Gap]], dict[ObjectId, int]]:
+    """A chapter's gaps, by the index of the frame on which they begin, and each target's last appearance."""
     gaps, last_seen = defaultdict(list), dict[ObjectId, int]()
     reach = 0
     for place, keyframe in enumerate(keyframes):
         reach = place if keyframe.camera is None else max(reach, place - context.profile.backward_keyframes)
         while keyframe.index - keyframes[reach].index > settings.BACKWARD_FRAMES:
             reach += 1
-        for id in _appearing(context, keyframe, selection):
-            # The way forward itself propagates an object over the first keyframe that misses it, except at a cut.
-            missed = last_seen[id] + 1 if id in last_seen else 0
-            first = max(reach, missed + (id in last_seen and missed < place and keyframes[missed].camera is not None))
+        scores = {selection.id_of(own): own.score for own in keyframe.detections}
+        scores |= selection.seeds[keyframe.index].scores if keyframe.index in selection.seeds else {}
+        appearing = sorted(scores.keys() & selection.targets.keys(), key=lambda id: (-scores[id], id))
+        for id in appearing[: context.request.max_objects]:
+            first = max(reach, _first_unreached(keyframes, last_seen.get(id), place))
             if first < place:
                 gaps[keyframes[first].index].append(Gap(id, place - first))
-            last_seen[id] = place
-    return dict(gaps)
-
-
-def last_frames(context: Context, keyframes: Sequence[Keyframe], selection: Selection) -> dict[ObjectId, int]:
-    return {id: keyframe.index for keyframe in keyframes for id in _appearing(context, keyframe, selection)}
+        last_seen |= dict.fromkeys(appearing, place)
+    return dict(gaps), {id: keyframes[place].index for id, place in last_seen.items()}
 
 
 def step_back(context: Context, state: Backward, gap: Gap, ahead: Callable[[int], Scene]) -> Backward:
@@ -86,7 +77,7 @@ def step_back(context: Context, state: Backward, gap: Gap, ahead: Callable[[int]
     # It is followed as if nothing else were chosen, so that a sentence gets the same answer beside others.
     targets = {gap.id: scene.selection.targets[gap.id]}
     scene = changed(scene, selection=replace(scene.selection, targets=targets))
-    objects, seeds = propagate(context, state.objects, scene, motion, targets, scene.seeds), state.seeds
+    objects, seeds = propagate(context, state.objects, scene, motion, targets), state.seeds
 
     if objects.masks and state.steps_done:
         found = Seeds(objects.masks, {gap.id: objects.followed[gap.id].score})
@@ -94,3 +85,10 @@ def step_back(context: Context, state: Backward, gap: Gap, ahead: Callable[[int]
     if objects.masks and offset:
         return Backward(state.gaps_done, state.steps_done + 1, objects, seeds)
     return Backward(state.gaps_done + 1, seeds=seeds)
+
+
+def _first_unreached(keyframes: Sequence[Keyframe], last_seen: int | None, place: int) -> int:
+    """The way forward itself propagates an object to the first keyframe that misses it, unless a cut comes between."""
+    if last_seen is None:
+        return 0
+    return min(last_seen + (1 if keyframes[last_seen + 1].camera is None else 2), place)

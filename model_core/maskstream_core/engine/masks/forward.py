@@ -14,7 +14,6 @@ from maskstream_core.engine.masks.propagate import Motion, propagate
 from maskstream_core.engine.masks.records import Report, record
 from maskstream_core.engine.masks.scene import Scene
 from maskstream_core.engine.masks.warp import warp_between, warp_onward
-from maskstream_core.engine.selection.selection import Seeds
 from maskstream_core.engine.support.context import Context
 from maskstream_core.types import FrameResult, Notice, ObjectId, Output
 
@@ -35,12 +34,11 @@ def mask_keyframe(
     context: Context,
     before: Masking,
     scene: Scene,
-    seeds: Seeds,
     prompt_ids: Mapping[int, ObjectId],
     may_return: Container[ObjectId],
 ) -> tuple[Masking, Output]:
     """The records of a segment that ends on a keyframe. A hidden object is forgotten unless it is in `may_return`."""
-    state = _on_keyframe(context, before, scene, scene.seeds | seeds, prompt_ids)
+    state = _on_keyframe(context, before, scene, prompt_ids)
     report, frames = _between(context, state.report, before.objects, state.objects, scene)
     objects, time = state.objects, scene.keyframe.time
     report, last = record(context.request, report, scene.segment.frame, objects.followed, objects.masks)
@@ -61,13 +59,11 @@ def mask_frame(context: Context, state: Masking, segment: Segment) -> tuple[Mask
     return replace(state, report=report), Output([frame])
 
 
-def _on_keyframe(
-    context: Context, state: Masking, scene: Scene, seeds: Seeds, prompt_ids: Mapping[int, ObjectId]
-) -> Masking:
+def _on_keyframe(context: Context, state: Masking, scene: Scene, prompt_ids: Mapping[int, ObjectId]) -> Masking:
     request, camera = context.request, scene.keyframe.camera
-    targets, is_over = limit.admitted(request, state.objects, scene, seeds)
+    targets, is_over = limit.admitted(request, state.objects, scene)
     motion = None if camera is None else Motion(camera, scene.segment.flow)
-    state = replace(state, objects=propagate(context, state.objects, scene, motion, targets, seeds))
+    state = replace(state, objects=propagate(context, state.objects, scene, motion, targets))
     for number in due_prompts(request, scene.keyframe.index, state.placed):
         state = replace(state, placed=state.placed | {number})
         if not limit.has_room_for_a_prompt(request, state.objects):

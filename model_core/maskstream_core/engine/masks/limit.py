@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 from maskstream_core.engine.masks.objects import Followed, Objects
 from maskstream_core.engine.masks.scene import Scene
-from maskstream_core.engine.selection.selection import Seeds, Target
+from maskstream_core.engine.selection.selection import Target
 from maskstream_core.types import Notice, ObjectId, Request
 
 
@@ -13,7 +13,7 @@ def over_limit(request: Request) -> Notice:
     return Notice("object_limit", message)
 
 
-def admitted(request: Request, before: Objects, scene: Scene, seeds: Seeds) -> tuple[dict[ObjectId, Target], bool]:
+def admitted(request: Request, before: Objects, scene: Scene) -> tuple[dict[ObjectId, Target], bool]:
     """The objects to make masks for, and whether any that might have been returned was left out.
 
     What was pointed at comes first, then what is seen now, then what would have to be sought; the surest of each first.
@@ -21,7 +21,7 @@ def admitted(request: Request, before: Objects, scene: Scene, seeds: Seeds) -> t
     pointed = {id: Target(own.target.label) for id, own in before.followed.items() if own.prompts}
     earlier = {id: own.target for id, own in before.followed.items()}
     targets = pointed | scene.selection.inherited(earlier) | scene.selection.targets
-    seen = {id: own.score for id, own in scene.detections.items()} | seeds.scores
+    seen = {id: own.score for id, own in scene.detections.items()} | scene.seeds.scores
     scores = {id: own.score for id, own in before.followed.items() if before.is_sought(id, scene.keyframe.time)} | seen
     ranked = sorted(targets.keys() & scores.keys(), key=lambda id: (id not in pointed, id not in seen, -scores[id], id))
     left_out = [id for id in ranked[request.max_objects :] if id in pointed or scores[id] >= request.min_score]

@@ -16,7 +16,7 @@ from maskstream_core.engine.masks.objects import Followed, Objects
 from maskstream_core.engine.masks.scene import Scene
 from maskstream_core.engine.masks.warp import warp_onward
 from maskstream_core.engine.prompting.candidates import Predicted
-from maskstream_core.engine.selection.selection import Seeds, Target
+from maskstream_core.engine.selection.selection import Target
 from maskstream_core.engine.support.context import Context
 from maskstream_core.engine.tracking.keyframe import Detection, boxes_of
 from maskstream_core.geometry import overlaps, paired_overlaps
@@ -35,16 +35,11 @@ class Motion:
 
 
 def propagate(
-    context: Context,
-    before: Objects,
-    scene: Scene,
-    motion: Motion | None,
-    targets: Mapping[ObjectId, Target],
-    seeds: Seeds,
+    context: Context, before: Objects, scene: Scene, motion: Motion | None, targets: Mapping[ObjectId, Target]
 ) -> Objects:
     """Only `targets` get a mask. With no `motion`, nothing carries over but the ids."""
     before = _retargeted(before if motion else Objects(before.without_memories().followed), targets)
-    time, seeds = scene.keyframe.time, replace(seeds, masks=seeds.masks.take(targets))
+    time, seeds = scene.keyframe.time, replace(scene.seeds, masks=scene.seeds.masks.take(targets))
     detections = {id: own for id, own in scene.detections.items() if id in targets and id not in seeds.masks}
     missed = [id for id in before.followed if id in targets and id not in detections and id not in seeds.masks]
     missed = [id for id in missed if before.is_sought(id, time)]

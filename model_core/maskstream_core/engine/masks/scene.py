@@ -16,19 +16,17 @@ class Scene:
     keyframe: Keyframe
     selection: Selection
     views: Views
+    seeds: Seeds
 
     @classmethod
     def of(cls, context: Context, segment: Segment, keyframe: Keyframe, selection: Selection) -> "Scene":
-        return cls(segment, keyframe, selection, Views(context, segment.frame.image, keyframe.detections))
+        views = Views(context, segment.frame.image, keyframe.detections)
+        return cls(segment, keyframe, selection, views, selection.seeds.get(keyframe.index, Seeds()))
 
     @property
     def detections(self) -> dict[ObjectId, Detection]:
         """Those that have an id."""
         return {id: own for own in self.keyframe.detections if (id := self.selection.id_of(own))}
-
-    @property
-    def seeds(self) -> Seeds:
-        return self.selection.seeds.get(self.keyframe.index) or Seeds()
 
     def encode(self) -> None:
         """The costly half of the targets' masks, which needs nothing from earlier frames."""

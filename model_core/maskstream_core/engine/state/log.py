@@ -13,7 +13,7 @@ from maskstream_core.engine.state.entries import Entry, Selected
 from maskstream_core.engine.state.formats import load_entry, save_entry
 from maskstream_core.engine.state.state import ChapterSpan, State
 from maskstream_core.engine.support.journal import Note
-from maskstream_core.engine.tracking.crops import TrackCrops
+from maskstream_core.engine.tracking.crops import TrackCrops, release
 from maskstream_core.engine.tracking.keyframe import Keyframe
 from maskstream_core.types import Log, ObjectId
 
@@ -26,9 +26,13 @@ def append(state: State, entries: Iterable[Entry]) -> tuple[State, list[bytes]]:
     return replace(state, log_length=state.log_length + len(saved)), saved
 
 
-def closing_chapter(state: State) -> State:
+def end_chapter(state: State, crops_wanted: int) -> tuple[State, list[bytes]]:
+    """End the one that is being tracked, unless it is empty. It gets the crops of the tracks that are still open."""
+    if not state.cursor.keyframes:
+        return state, []
+    state, entries = append(replace(state, crops={}), release(state.crops, (), crops_wanted)[1])
     chapters = (*state.chapters, ChapterSpan(state.cursor.start, state.log_length))
-    return replace(state, chapters=chapters).at(keyframes=0, start=state.log_length)
+    return replace(state, chapters=chapters).at(keyframes=0, start=state.log_length), entries
 
 
 def append_selection(state: State, selected: Selected) -> tuple[State, list[bytes]]:

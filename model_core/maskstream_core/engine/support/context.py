@@ -17,6 +17,12 @@ class Context:
     request: Request
     on_progress: Callable[[], None] = lambda: None
     """Is called, from any thread, between model calls, so that a long step is not taken for a hang."""
+    live: bool = False
+
+    @property
+    def look_ahead(self) -> int:
+        """How many segments are worked on before their turn."""
+        return 0 if self.live else self.models.parallelism
 
     @property
     def profile(self) -> Profile:

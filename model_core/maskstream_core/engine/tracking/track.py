@@ -1,6 +1,8 @@
 """From a keyframe's pixels to detections with lasting ids, by the segmenter and MiNQVIS."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from functools import partial
+from typing import NamedTuple
 
 import msgspec
 import numpy as np
@@ -8,7 +10,9 @@ from msgspec.structs import replace
 
 from maskstream_core.engine.keyframes.camera import movement
 from maskstream_core.engine.keyframes.schedule import Scheduled
+from maskstream_core.engine.keyframes.segments import Segment
 from maskstream_core.engine.support.context import Context
+from maskstream_core.engine.support.prefetch import prefetch
 from maskstream_core.engine.tracking import settings
 from maskstream_core.engine.tracking.keyframe import Detection, Keyframe, boxes_of
 from maskstream_core.geometry import WHOLE, fit, overlaps
@@ -17,7 +21,7 @@ from maskstream_core.mask_batch import MaskBatch
 from maskstream_core.minqvis.colours import signatures, with_colours
 from maskstream_core.minqvis.gate import gate, softmax
 from maskstream_core.minqvis.tracker import Roster, Tracker
-from maskstream_core.types import Frame, ObjectId, TrackKey
+from maskstream_core.types import ObjectId, TrackKey
 
 _STRIDE = 32
 
@@ -52,15 +56,34 @@ class Tracking(msgspec.Struct, frozen=True):
         return replace(self.reserving(len(new)), prompt_ids=self.prompt_ids | ids)
 
 
-def detect(context: Context, frame: Frame) -> Queries:
+class Tracked(NamedTuple):
+    segment: Segment
+    tracking: Tracking
+    """The state after it."""
+    keyframe: Keyframe | None
+    """None for a live frame that is no keyframe."""
+
+
+def track(context: Context, tracker: Tracker, state: Tracking, segments: Iterable[Segment]) -> Iterator[Tracked]:
+    for segment, queries in prefetch(partial(_detect, context), segments, context.look_ahead):
+        keyframe = None
+        if queries is not None:
+            state, keyframe = _associate(context, tracker, state, segment.end, queries)
+        yield Tracked(segment, state, keyframe)
+
+
+def _detect(context: Context, segment: Segment) -> Queries | None:
     """The costly half, which needs nothing from earlier frames."""
+    if not segment.end.is_keyframe:
+        return None
+    frame = segment.frame
     size = fit(frame.size[1] / frame.size[0], context.profile.detector_pixels, _STRIDE)
     queries = context.models.segmenter.queries(frame.image, size)
     context.on_progress()
     return queries
 
 
-def track(
+def _associate(
     context: Context, tracker: Tracker, state: Tracking, item: Scheduled, queries: Queries
 ) -> tuple[Tracking, Keyframe]:
     frame, flow = item.frame, item.schedule and item.schedule.flow

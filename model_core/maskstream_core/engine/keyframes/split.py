@@ -1,0 +1,44 @@
+"""A file or a live frame as segments. `after` is the keyframe on which a file's pass last stopped, or -1."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+
+from maskstream_core.engine.keyframes.schedule import Schedule, rescheduled, scheduled
+from maskstream_core.engine.keyframes.segments import Segment, segments
+from maskstream_core.engine.support.context import Context
+from maskstream_core.types import Frame, Video
+
+
+def split_file(
+    context: Context,
+    video: Video,
+    after: int,
+    schedule: Schedule | None,
+    prompted: Iterable[int],
+    *,
+    with_pictures: bool,
+) -> Iterator[Segment]:
+    # Memory follows a pointed object forwards only, as on a stream, and needs keyframes as close.
+    interval = context.profile.live_interval if context.request.prompts else context.profile.interval
+    previous, frames = _resumed(video, after)
+    return segments(
+        scheduled(schedule, frames, interval, context.request, prompted), previous, with_pictures=with_pictures
+    )
+
+
+def split_again(video: Video, after: int, keyframes: Iterator[int]) -> Iterator[Segment]:
+    """A file's second pass, given the indexes of the keyframes that the first one chose."""
+    previous, frames = _resumed(video, after)
+    return segments(rescheduled(frames, keyframes), previous)
+
+
+def split_live(
+    context: Context, frames: Iterable[Frame], schedule: Schedule | None, prompted: Iterable[int], *, force: bool
+) -> Iterator[Segment]:
+    for item in scheduled(schedule, frames, context.profile.live_interval, context.request, prompted):
+        yield Segment(replace(item, is_keyframe=item.is_keyframe or force))
+
+
+def _resumed(video: Video, after: int) -> tuple[Frame | None, Iterator[Frame]]:
+    frames = video(max(after, 0))
+    return next(frames) if after >= 0 else None, frames
