@@ -212,7 +212,11 @@ def main(arguments=None):
     runtime.batcher.limit, runtime.on_batch = GPU_BATCH, sizes.append
     scene, networks = Scene(options.objects), load(runtime, weights=not options.host_only)
     scripted = Scripted(*networks, scene)
-    engine = Engine(Models(scripted, scripted, appearance=None, selector=None, checkpoints={}, fingerprint=""))
+    engine = Engine(
+        Models(
+            scripted, scripted, appearance=None, selector=None, checkpoints={}, fingerprint="", parallelism=GPU_BATCH
+        )
+    )
     device = torch.cuda.get_device_name(runtime.device) if runtime.device.type == "cuda" else "CPU"
     print(f"{'No networks' if options.host_only else device}, {SIZE[1]}x{SIZE[0]}, {options.profile}")
 

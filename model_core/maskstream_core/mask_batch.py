@@ -12,9 +12,8 @@ from maskstream_core.geometry import WHOLE, areas, hull, intersections, relative
 
 SIDE = 128
 """Cells along each side of a mask, whatever its object's size and shape."""
-CERTAIN = 8.0
-"""Logits are clipped to this, and all that lies outside a mask's region is this far below zero."""
-_STEPS = 127 / CERTAIN
+STEPS = 127 / 8
+"""Logits are kept as int8, in steps of which this many make 1. All outside a mask's region is at the lowest, -8."""
 _MARGIN = 2
 """Cells of a model's output that are kept around a mask, so that its edge can be interpolated."""
 _IOU_SIZE = 48, 48
@@ -29,8 +28,8 @@ class MaskBatch(msgspec.Struct, Generic[Id], frozen=True, dict=True):
     ids: tuple[Id, ...]
     regions: np.ndarray
     """(N, 4) the box that each mask's cells cover."""
-    cells: np.ndarray
-    """(N, SIDE, SIDE) int8 logits, in sixteenths."""
+    logits: np.ndarray
+    """(N, SIDE, SIDE) int8, in `STEPS`, as are the logits that methods return."""
 
     @staticmethod
     def empty() -> "MaskBatch[Id]":
@@ -38,18 +37,17 @@ class MaskBatch(msgspec.Struct, Generic[Id], frozen=True, dict=True):
 
     @staticmethod
     def of(ids: Iterable[OtherId], regions: np.ndarray, logits: np.ndarray) -> "MaskBatch[OtherId]":
-        """From (N, SIDE, SIDE) logits. Empty masks are left out."""
-        cells = np.ceil(logits * _STEPS).clip(-127, 127).astype(np.int8)
-        return MaskBatch(tuple(ids), regions, cells).where(cells.max((1, 2), initial=0) > 0)
+        """From (N, SIDE, SIDE) logits in steps, which may be fractions of one. Empty masks are left out."""
+        whole = logits if logits.dtype == np.int8 else np.rint(logits).astype(np.int8)
+        return MaskBatch(tuple(ids), regions, whole).where(whole.max((1, 2), initial=0) > 0)
 
     @staticmethod
     def cropped(
         ids: Iterable[OtherId], regions: Iterable[np.ndarray], logits: Iterable[np.ndarray]
     ) -> "MaskBatch[OtherId]":
-        """From (h, w) logits of any sizes, keeping the part around each mask."""
-        parts = [crop_around(field[None], region) for region, field in zip(regions, logits, strict=True)]
-        squares = np.reshape([square for _, square in parts], (-1, SIDE, SIDE))
-        return MaskBatch.of(ids, np.reshape([region for region, _ in parts], (-1, 4)), squares)
+        """From a model's (h, w) logits, of any sizes, keeping the part around each mask."""
+        parts, squares = crop_around([field[None] for field in logits], regions)
+        return MaskBatch.of(ids, parts, squares[:, 0])
 
     def __len__(self) -> int:
         return len(self.ids)
@@ -63,7 +61,7 @@ class MaskBatch(msgspec.Struct, Generic[Id], frozen=True, dict=True):
         if not (own and other):
             return own or other
         return MaskBatch(
-            own.ids + other.ids, np.vstack([own.regions, other.regions]), np.vstack([own.cells, other.cells])
+            own.ids + other.ids, np.vstack([own.regions, other.regions]), np.vstack([own.logits, other.logits])
         )
 
     def take(self, ids: Iterable[Id]) -> "MaskBatch[Id]":
@@ -74,19 +72,21 @@ class MaskBatch(msgspec.Struct, Generic[Id], frozen=True, dict=True):
         return self.where([id not in ids for id in self.ids])
 
     def where(self, kept: np.ndarray | Sequence[bool]) -> "MaskBatch[Id]":
-        return self if all(kept) else self.at(np.flatnonzero(kept).tolist())
+        return self.at(np.flatnonzero(kept).tolist())
 
     def at(self, rows: Sequence[int]) -> "MaskBatch[Id]":
         """By position. A row may come several times, to be paired with another batch's."""
-        return MaskBatch(tuple(self.ids[row] for row in rows), self.regions[list(rows)], self.cells[list(rows)])
+        if list(rows) == list(range(len(self))):
+            return self  # With all that it has worked out.
+        return MaskBatch(tuple(self.ids[row] for row in rows), self.regions[list(rows)], self.logits[list(rows)])
 
     def renamed(self, ids: Iterable[OtherId]) -> "MaskBatch[OtherId]":
-        return MaskBatch(tuple(ids), self.regions, self.cells)
+        return MaskBatch(tuple(ids), self.regions, self.logits)
 
     @cached_property
     def bounds(self) -> np.ndarray:
         """(N, 4) the masks' own boxes."""
-        return within(self.regions, bounds_of(self.cells > 0))
+        return within(self.regions, bounds_of(self.logits > 0))
 
     @cached_property
     def boxes(self) -> dict[Id, np.ndarray]:
@@ -96,15 +96,15 @@ class MaskBatch(msgspec.Struct, Generic[Id], frozen=True, dict=True):
     @property
     def areas(self) -> np.ndarray:
         """(N,) as shares of the frame."""
-        return share_of(self.cells > 0) * areas(self.regions)
+        return share_of(self.logits > 0) * areas(self.regions)
 
     def fitted(self, boxes: np.ndarray) -> "MaskBatch[Id]":
         """Each mask moved and stretched to fill its box."""
-        return MaskBatch(self.ids, within(boxes, relative(self.bounds, self.regions)), self.cells)
+        return MaskBatch(self.ids, within(boxes, relative(self.bounds, self.regions)), self.logits)
 
     def clipped(self, logit: float) -> "MaskBatch[Id]":
-        most = round(logit * _STEPS)
-        return MaskBatch(self.ids, self.regions, self.cells.clip(-most, most))
+        most = round(logit * STEPS)
+        return MaskBatch(self.ids, self.regions, self.logits.clip(-most, most))
 
     def iou(self, other: "MaskBatch[OtherId]") -> np.ndarray:
         """(N,) of each mask with the one at the same position in `other`."""
@@ -125,39 +125,59 @@ class MaskBatch(msgspec.Struct, Generic[Id], frozen=True, dict=True):
 
     def sample_each(self, boxes: np.ndarray, sizes: Iterable[tuple[int, int]]) -> list[np.ndarray]:
         """The same, with a height and width for each."""
-        each = zip(self._logits, relative(self.regions, boxes), sizes, strict=True)
-        return [sampled(logits, box, size, smooth=True) for logits, box, size in each]
+        each = zip(self._pictures, relative(self.regions, boxes), sizes, strict=True)
+        return [_signed(sampled(picture, box, size, smooth=True)) for picture, box, size in each]
 
     def warp(self, origins: Iterable[np.ndarray]) -> np.ndarray:
         """(N, SIDE, SIDE) logits. Each mask has a (h, w, 2) field of any size: the places to take logits from."""
-        warped = np.empty(self.cells.shape, np.float32)
+        warped = np.empty(self.logits.shape, np.uint8)
         density = SIDE / (self.regions[:, 2:] - self.regions[:, :2])
         shifts = -self.regions[:, :2] * density - 0.5
         for row, (field, (across, down), (x, y)) in enumerate(zip(origins, density, shifts, strict=True)):
             cells = cv2.resize(cv2.transform(field, np.array([[across, 0, x], [0, down, y]])), (SIDE, SIDE))
-            cv2.remap(self._logits[row], cells, None, cv2.INTER_LINEAR, warped[row], cv2.BORDER_REPLICATE)
-        return warped
+            cv2.remap(self._pictures[row], cells, None, cv2.INTER_LINEAR, warped[row], cv2.BORDER_REPLICATE)
+        return _signed(warped)
 
     @cached_property
     def _rows(self) -> dict[Id, int]:
         return {id: row for row, id in enumerate(self.ids)}
 
     @cached_property
-    def _logits(self) -> np.ndarray:
+    def _pictures(self) -> np.ndarray:
         """With a rim of background that sampling repeats outwards. At the frame's edge, the object goes on instead."""
-        logits = self.cells * np.float32(1 / _STEPS)
+        pictures = _unsigned(self.logits)
         left, top, right, bottom = ((self.regions - WHOLE) * (1, 1, -1, -1) > 1e-4).T
-        logits[left, :, 0] = logits[top, 0] = logits[right, :, -1] = logits[bottom, -1] = -CERTAIN
-        return logits
+        pictures[left, :, 0] = pictures[top, 0] = pictures[right, :, -1] = pictures[bottom, -1] = 1
+        return pictures
 
 
-def crop_around(logits: np.ndarray, region: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """From (K, h, w) logits over a region: the part of it that holds all K masks, and (K, SIDE, SIDE) logits there."""
+def crop_around(logits: Sequence[np.ndarray], regions: Iterable[np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
+    """From N of a model's (K, h, w) logits, each over a region: the parts with masks, and int8 logits there."""
+    squares = np.empty((len(logits), len(logits[0]) if logits else 1, SIDE, SIDE), np.uint8)
+    parts = [_crop(*each) for each in zip(logits, regions, squares, strict=True)]
+    return np.reshape(parts, (-1, 4)), _signed(squares)
+
+
+def _crop(logits: np.ndarray, region: np.ndarray, squares: np.ndarray) -> np.ndarray:
     x, y, width, height = cv2.boundingRect((logits.max(0) > 0).view(np.uint8))
     limits = logits.shape[:0:-1] * 2
     x0, y0, x1, y1 = kept = np.clip([x - _MARGIN, y - _MARGIN, x + width + _MARGIN, y + height + _MARGIN], 0, limits)
-    fields = logits[:, y0:y1, x0:x1].clip(-CERTAIN, CERTAIN).astype(np.float32, copy=False)
-    return within(region, kept / limits), np.array([cv2.resize(field, (SIDE, SIDE)) for field in fields])
+    # Rounding up keeps every positive logit positive.
+    steps = np.ceil(logits[:, y0:y1, x0:x1] * STEPS).clip(-127, 127).astype(np.int8)
+    for picture, square in zip(_unsigned(steps), squares, strict=True):
+        cv2.resize(picture, (SIDE, SIDE), square)
+    return within(region, kept / limits)
+
+
+def _unsigned(logits: np.ndarray) -> np.ndarray:
+    """Moved up by 128, since OpenCV interpolates unsigned bytes only."""
+    return logits.view(np.uint8) ^ 128
+
+
+def _signed(pictures: np.ndarray) -> np.ndarray:
+    """The way back, in place."""
+    pictures ^= 128
+    return pictures.view(np.int8)
 
 
 def bounds_of(masks: np.ndarray) -> np.ndarray:

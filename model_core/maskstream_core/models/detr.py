@@ -95,7 +95,7 @@ class DetrSegmenter:
     @torch.inference_mode()
     def queries(self, image: np.ndarray, size: tuple[int, int]) -> Queries:
         logits, boxes, embeddings = (output[0] for output in self._detr(resized(image, size)))
-        logits = logits[:, self._columns]
+        logits = torch.from_numpy(logits.numpy()[:, self._columns])  # Indexing in torch would wake its threads.
         if self._head:
             logits, embeddings = self._head(logits, embeddings)
         return Queries(logits.numpy(), boxes.numpy(), embeddings.numpy())

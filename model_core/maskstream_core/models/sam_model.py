@@ -13,7 +13,7 @@ from torch import Tensor
 from maskstream_core.checkpoints import Checkpoint
 from maskstream_core.geometry import cut, grown, relative, snapped, within
 from maskstream_core.interfaces import MaskDecoder, MaskPrompt, Memory, Prediction
-from maskstream_core.mask_batch import MaskBatch
+from maskstream_core.mask_batch import STEPS, MaskBatch
 from maskstream_core.models.pixels import resized
 from maskstream_core.models.sam import SamDecoder, SamEncoder
 from maskstream_core.models.sam_memory import TOKENS, SamMemorizer, SamRecall
@@ -65,7 +65,7 @@ class SamMaskModel:
         logits = masks.sample_each(
             np.array([window.box for window in windows]), (window.mask_size for window in windows)
         )
-        rows = [(window.levels[0], own) for window, own in zip(windows, logits, strict=True)]
+        rows = [(window.levels[0], own / np.float32(STEPS)) for window, own in zip(windows, logits, strict=True)]
         memories = []
         for window, box, (tokens,) in zip(windows, masks.bounds, self._each(self._memorize, rows), strict=True):
             places = window.places(box).reshape(-1, 4)

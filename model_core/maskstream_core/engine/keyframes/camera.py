@@ -15,14 +15,14 @@ def movement(flow: Flow) -> Movement:
     pairs = (np.ascontiguousarray(field[4::8, 4::8]).reshape(-1, 2) + 0.5 for field in (flow.pixels, here))
     matrix = cv2.estimateAffinePartial2D(*pairs, ransacReprojThreshold=settings.CAMERA_TOLERANCE)[0]  # type: ignore[call-overload]
     camera = np.eye(2, 3) if matrix is None else matrix * np.r_[size, 1] / size[:, None]
-    places = flow.places()
+    places, shifts = flow.places(), (here - flow.pixels).reshape(-1, 2)
 
     def flowed(box: np.ndarray) -> np.ndarray:
         core = grown(box, -settings.BOX_RIM, -np.inf)
-        inside = cv2.inRange(places, core[:2], core[2:]) > 0
-        if not inside.any():
+        inside = np.flatnonzero(cv2.inRange(places, core[:2], core[2:]) > 0)
+        if not len(inside):
             return box
-        return box + np.tile(np.median(here[inside] - flow.pixels[inside], 0) / size, 2)
+        return box + np.tile(np.median(shifts.take(inside, 0), 0) / size, 2)
 
     return Movement(camera, flowed)
 

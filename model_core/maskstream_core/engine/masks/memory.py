@@ -117,7 +117,7 @@ def _runs_off(box: np.ndarray, window: np.ndarray) -> bool:
 def _solid_bounds(warped: MaskBatch[ObjectId]) -> np.ndarray:
     """The boxes of warped masks, without the shreds that flow leaves on the background."""
     boxes = warped.bounds.copy()
-    for row, mask in enumerate(warped.cells > 0):
+    for row, mask in enumerate(warped.logits > 0):
         core = cv2.morphologyEx(mask.view(np.uint8), cv2.MORPH_OPEN, np.ones((3, 3), np.uint8))
         if len(pieces := cv2.connectedComponentsWithStats(core)[2][1:]):
             corners, sizes = np.hsplit(pieces[pieces[:, 4] >= settings.SHRED_SHARE * pieces[:, 4].max(), :4], 2)

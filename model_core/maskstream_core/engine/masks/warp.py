@@ -80,7 +80,7 @@ class _Side:
         warped = self.masks.warp(flows[row].places(self.boxes[row]) for row in np.flatnonzero(self.present).tolist())
         if self.present.all():
             return warped
-        logits = np.zeros((len(flows), SIDE, SIDE), np.float32)
+        logits = np.zeros((len(flows), SIDE, SIDE), np.int8)
         logits[self.present] = warped
         return logits
 
@@ -95,7 +95,9 @@ def _share_of_the_first(first: Sequence[Flow], second: Sequence[Flow], progress:
 
 
 def _blended(old: np.ndarray, new: np.ndarray, share: np.ndarray, had: np.ndarray, has: np.ndarray) -> np.ndarray:
-    logits = new + share * (old - new)
+    logits = np.subtract(old, new, dtype=np.float32)
+    logits *= share
+    logits += new
     # An object that comes or goes between keyframes is shown whole or not at all.
     lone = np.flatnonzero(had != has)
     own, say = old[lone] + new[lone], np.where(had[lone, None, None], share[lone], 1 - share[lone])

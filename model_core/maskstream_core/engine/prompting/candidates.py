@@ -72,7 +72,7 @@ def averaged(plain: Predicted[Id], steadied: Predicted[Id]) -> Predicted[Id]:
     """`plain`, with each mask that `steadied` also has replaced by the mean of the two."""
     first, second = plain.masks.take(steadied.masks.ids), steadied.masks
     regions = hull(np.array([first.regions, second.regions]))
-    masks = MaskBatch.of(first.ids, regions, (first.sample(regions) + second.sample(regions)) / 2)
+    masks = MaskBatch.of(first.ids, regions, first.sample(regions) / 2 + second.sample(regions) / 2)
     quality = {id: (plain.sources[id].quality + steadied.sources[id].quality) / 2 for id in masks.ids}
     return plain | Predicted(masks, {id: Source(plain.sources[id].prediction, quality[id], True) for id in masks.ids})
 
@@ -82,8 +82,8 @@ class _Candidates(Generic[Id]):
 
     def __init__(self, predictions: Mapping[Id, Prediction]) -> None:
         self._predictions = predictions
-        regions, logits = zip(*(crop_around(own.logits, own.window) for own in predictions.values()), strict=True)
-        self._regions, self._logits = np.array(regions), np.array(logits)
+        each = predictions.values()
+        self._regions, self._logits = crop_around([own.logits for own in each], (own.window for own in each))
         self._masks = self._logits > 0
         self.quality = np.array([own.quality for own in predictions.values()])
 
@@ -103,7 +103,7 @@ class _Candidates(Generic[Id]):
 
     def blend(self, merits: np.ndarray, used_memory: bool = False) -> Predicted[Id]:
         weights = softmax(merits / settings.BLEND_TEMPERATURE, 1).astype(np.float32)
-        logits = np.einsum("nk,nkhw->nhw", weights, self._logits)
+        logits = np.einsum("nk,nkhw->nhw", weights, self._logits, dtype=np.float32)
         masks = MaskBatch.of(self._predictions, self._regions, logits)
         quality = dict(zip(self._predictions, (weights * self.quality).sum(1).tolist(), strict=True))
         return Predicted(masks, {id: Source(self._predictions[id], quality[id], used_memory) for id in masks.ids})
