@@ -156,6 +156,18 @@ def test_a_file_of_several_chapters_keeps_its_ids(monkeypatch):
     assert ids(as_file(toy_engine(), toy_clip(50)[0], RED)) == [[1]] * 50
 
 
+@pytest.mark.parametrize("sentence", ["the red one", "the white one"])
+def test_a_still_picture_is_judged_by_the_same_pixels_as_a_file_and_as_a_frame(sentence):
+    def crops(run):
+        models, seen = toy_models(), set()
+        embed = models.appearance.embed_crops
+        models.appearance.embed_crops = lambda crops: (seen.update(crop.tobytes() for crop in crops), embed(crops))[1]
+        run(Engine(models), [scene(red=(10, 5), white=(68, 50))], Request(expressions={0: sentence}))
+        return seen
+
+    assert crops(as_file) == crops(as_stream) != set()
+
+
 def test_track_ends_and_notices():
     engine, request = toy_engine(), Request(expressions={0: "red", 1: "green"}, prompts=(Prompt(99, (1, 1, 9, 9)),))
     steps = list(file_steps(engine, [scene(red=(20, 20))] * 8 + [scene((150, 150, 170))] * 8, request))

@@ -77,4 +77,4 @@ def test_only_a_few_model_calls_pass_between_two_signs_of_life(colour, request_)
         state, _ = engine.step(state, frame, request_, lambda: totals.append(calls.total()))
     assert totals[-1] > 100
     # The few that are worked on ahead count here too.
-    assert np.diff([*totals, calls.total()]).max() <= 2 * models.parallelism
+    assert np.diff([*totals, calls.total()]).max() <= (models.parallelism + 1) * models.parallelism + 1

@@ -71,7 +71,7 @@ class Pipeline:
         yield from self._mask_from_log(state)
 
     def _straight_through(self, state: State) -> Iterator[Step]:
-        context, items = self.context, self._tracked(state, with_pictures=True)
+        context, items = self.context, self._tracked(state, for_masks=True)
         for (segment, tracking, keyframe), scene in prefetch(self._scene_of_everything, items, context.look_ahead):
             state = _after(replace(state, tracking=tracking), segment)
             if keyframe is None:
@@ -86,12 +86,12 @@ class Pipeline:
     def track_to_log(self, state: State) -> Pass:
         """The first pass keeps all that selection needs of the pixels, as they go by."""
         wanted = self.context.profile.crops_per_track
-        for segment, tracking, keyframe in self._tracked(state, with_pictures=False):
+        for segment, tracking, keyframe in self._tracked(state, for_masks=False):
             assert keyframe is not None
-            image, position = segment.frame.image, state.cursor.keyframes
-            gathered, ended = crops.release(crops.gather(state.crops, keyframe, image, wanted), tracking.keys, wanted)
+            position = state.cursor.keyframes
+            gathered, ended = crops.release(crops.gather(state.crops, keyframe, segment, wanted), tracking.keys, wanted)
             state = _after(replace(state, tracking=tracking, crops=gathered), segment).at(keyframes=position + 1)
-            state, entries = append(state, [keyframe, *ended, *snapshot(self.context, position, image)])
+            state, entries = append(state, [keyframe, *ended, *snapshot(self.context, position, segment)])
             if hindsight.is_full(state.cursor.keyframes):
                 state, last = end_chapter(state, wanted)
                 entries += last
@@ -140,13 +140,13 @@ class Pipeline:
             window.release_oldest()
             yield Step(state, "render", state.cursor.done, output=output)
 
-    def _tracked(self, state: State, *, with_pictures: bool) -> Iterator[Tracked]:
+    def _tracked(self, state: State, *, for_masks: bool) -> Iterator[Tracked]:
         context, prompted, after = self.context, state.tracking.prompt_ids, state.cursor.frame
         if context.live:
             reworded = context.request.expressions.keys() != state.recent.judgements.keys()
             segments = split_live(context, self.video(after + 1), state.schedule, prompted, force=reworded)
         else:
-            segments = split_file(context, self.video, after, state.schedule, prompted, with_pictures=with_pictures)
+            segments = split_file(context, self.video, after, state.schedule, prompted, for_masks=for_masks)
         return track(context, self.tracker, state.tracking, segments)
 
     def _logged(self, state: State) -> Iterator["_Logged"]:

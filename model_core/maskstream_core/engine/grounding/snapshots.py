@@ -4,6 +4,7 @@ import msgspec
 import numpy as np
 
 from maskstream_core.engine.grounding import settings
+from maskstream_core.engine.keyframes.segments import Segment
 from maskstream_core.engine.support import pictures
 from maskstream_core.engine.support.context import Context
 
@@ -22,9 +23,10 @@ def may_search(context: Context) -> bool:
     return not context.request.labels
 
 
-def snapshot(context: Context, position: int, image: np.ndarray) -> list[Snapshot]:
+def snapshot(context: Context, position: int, segment: Segment) -> list[Snapshot]:
     """One or none. They thin out as a chapter grows, so whatever its length there are a few in each part of it."""
     stride = 1 << (position // (2 * settings.SNAPSHOTS_PER_OCTAVE)).bit_length()
     if position % stride or not may_search(context):
         return []
-    return [Snapshot(position, pictures.compress(image, settings.SNAPSHOT_QUALITY))]
+    quality = None if segment.is_still else settings.SNAPSHOT_QUALITY
+    return [Snapshot(position, pictures.compress(segment.frame.image, quality))]

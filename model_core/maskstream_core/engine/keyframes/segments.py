@@ -21,6 +21,8 @@ class Segment:
     between: Sequence[Frame] = ()
     pictures: Sequence[np.ndarray] = ()
     """Small and grey: the keyframe before (or the video's first frame again), those `between`, and the end."""
+    is_still: bool = False
+    """Whether it is all of its file. Then what is kept of it loses nothing: no other frame would even that out."""
 
     @property
     def frame(self) -> Frame:

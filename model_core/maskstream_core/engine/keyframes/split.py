@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
+from itertools import chain, islice
 
 from maskstream_core.engine.keyframes.schedule import Schedule, rescheduled, scheduled
 from maskstream_core.engine.keyframes.segments import Segment, segments
@@ -10,20 +11,15 @@ from maskstream_core.types import Frame, Video
 
 
 def split_file(
-    context: Context,
-    video: Video,
-    after: int,
-    schedule: Schedule | None,
-    prompted: Iterable[int],
-    *,
-    with_pictures: bool,
+    context: Context, video: Video, after: int, schedule: Schedule | None, prompted: Iterable[int], *, for_masks: bool
 ) -> Iterator[Segment]:
+    """A pass that is not `for_masks` holds no picture between keyframes, and is told if the file is a still."""
     # Memory follows a pointed object forwards only, as on a stream, and needs keyframes as close.
     interval = context.profile.live_interval if context.request.prompts else context.profile.interval
     previous, frames = _resumed(video, after)
-    return segments(
-        scheduled(schedule, frames, interval, context.request, prompted), previous, with_pictures=with_pictures
-    )
+    opening = [] if for_masks or previous else list(islice(frames, 2))
+    items = scheduled(schedule, chain(opening, frames), interval, context.request, prompted)
+    return (replace(own, is_still=len(opening) == 1) for own in segments(items, previous, with_pictures=for_masks))
 
 
 def split_again(video: Video, after: int, keyframes: Iterator[int]) -> Iterator[Segment]:

@@ -1,6 +1,6 @@
 """SAM's memory of each object: keeping it up, and finding the object by it where the detector does not."""
 
-from collections.abc import Container, Mapping
+from collections.abc import Container, Mapping, Sequence
 
 import cv2
 import numpy as np
@@ -79,11 +79,11 @@ def memorize(
     ready_made = {id: MaskPrompt(masks.boxes[id]) for id in due if id not in sources}
     predictions = views.predict(ready_made, {id for id in ready_made if followed[id].is_asked_for})
     sources = {**sources, **{id: Source(own, settings.SEED_QUALITY, False) for id, own in predictions.items()}}
-    made: dict[ObjectId, Memory] = {}
-    for batch in context.batches(due):
-        memories = context.models.mask_model.memorize([sources[id].prediction for id in batch], masks.take(batch))
-        made.update(zip(batch, memories, strict=True))
 
+    def memories(ids: Sequence[ObjectId]) -> list[Memory]:
+        return context.models.mask_model.memorize([sources[id].prediction for id in ids], masks.take(ids))
+
+    made = dict(zip(due, context.in_batches(memories, due), strict=True))
     result = {}
     for id, box, area in zip(masks.ids, masks.bounds, masks.areas.tolist(), strict=True):
         memory = followed[id].memory

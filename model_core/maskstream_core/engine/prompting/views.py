@@ -39,8 +39,8 @@ class Views:
             groups[self._region(prompt.region, id in close_up)].append(id)
         predictions: dict[Id, Prediction] = {}
         for region, ids in groups.items():
-            for batch in self._context.batches(ids):
-                predictions.update(zip(batch, self._decoder(region)([prompts[id] for id in batch]), strict=True))
+            answers = self._context.in_batches(self._decoder(region), [prompts[id] for id in ids])
+            predictions.update(zip(ids, answers, strict=True))
         return {id: predictions[id] for id in prompts}
 
     def _region(self, box: np.ndarray | None, close_up: bool) -> Region:

@@ -2,10 +2,12 @@
 
 import zlib
 
+from maskstream_core.engine.grounding.snapshots import Snapshot
 from maskstream_core.engine.state import version1
 from maskstream_core.engine.state.entries import Entry
 from maskstream_core.engine.state.state import State
 from maskstream_core.engine.support.packing import pack, unpack
+from maskstream_core.engine.tracking.crops import TrackCrops
 from maskstream_core.types import StateTooNewError
 
 VERSION = 2
@@ -21,7 +23,8 @@ def load_state(data: bytes) -> State:
 
 
 def save_entry(entry: Entry) -> bytes:
-    return bytes([VERSION]) + zlib.compress(pack(entry), 1)
+    level = 0 if isinstance(entry, Snapshot | TrackCrops) else 1  # Pictures are compressed already.
+    return bytes([VERSION]) + zlib.compress(pack(entry), level)
 
 
 def load_entry(data: bytes) -> Entry:

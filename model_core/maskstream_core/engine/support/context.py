@@ -1,14 +1,16 @@
 """What every stage is given."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import TypeVar
 
 from maskstream_core.engine.profiles import PROFILES, Profile
+from maskstream_core.engine.support.prefetch import prefetch
 from maskstream_core.interfaces import Models
 from maskstream_core.types import Request
 
 _Item = TypeVar("_Item")
+_Result = TypeVar("_Result")
 
 
 @dataclass(frozen=True)
@@ -28,8 +30,11 @@ class Context:
     def profile(self) -> Profile:
         return PROFILES[self.request.profile]
 
-    def batches(self, items: Sequence[_Item]) -> Iterator[Sequence[_Item]]:
-        """As many at a time as the models take together. Finishing one counts as progress."""
-        for start in range(0, len(items), self.models.parallelism):
-            yield items[start : start + self.models.parallelism]
+    def in_batches(self, work: Callable[[Sequence[_Item]], list[_Result]], items: Sequence[_Item]) -> list[_Result]:
+        """The result for each item. Batches are as large as the models take, and each counts as progress."""
+        size, results = self.models.parallelism, list[_Result]()
+        batches = [items[start : start + size] for start in range(0, len(items), size)]
+        for _, own in prefetch(work, batches, size if len(batches) > 1 else 0):
+            results += own
             self.on_progress()
+        return results

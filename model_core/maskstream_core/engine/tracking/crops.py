@@ -5,6 +5,7 @@ from collections.abc import Container, Iterable, Mapping
 import msgspec
 import numpy as np
 
+from maskstream_core.engine.keyframes.segments import Segment
 from maskstream_core.engine.support import pictures
 from maskstream_core.engine.tracking import settings
 from maskstream_core.engine.tracking.keyframe import Keyframe, boxes_of
@@ -43,11 +44,10 @@ def scaled_to_side(pixels: np.ndarray) -> np.ndarray:
 
 
 def gather(
-    gathered: Mapping[TrackKey, TrackCrops], keyframe: Keyframe, image: np.ndarray, wanted: int
+    gathered: Mapping[TrackKey, TrackCrops], keyframe: Keyframe, segment: Segment, wanted: int
 ) -> dict[TrackKey, TrackCrops]:
     """Take in a keyframe. `wanted` is how many crops a track will be asked for; up to twice as many are held."""
-    # The first frame may be a still picture's only one, with no other crop to even out what JPEG changes.
-    result, quality = dict(gathered), settings.CROP_QUALITY if keyframe.index else None
+    result, image, quality = dict(gathered), segment.frame.image, None if segment.is_still else settings.CROP_QUALITY
     for detection, clarity in zip(keyframe.detections, _clarity(keyframe).tolist(), strict=True):
         before = gathered.get(detection.key, TrackCrops(detection.id))
         position = before.detections
