@@ -8,7 +8,7 @@ from pycocotools import mask as coco
 
 from maskstream_core.engine.masks import settings
 from maskstream_core.geometry import grown, intersections, snapped
-from maskstream_core.mask_batch import SIDE, MaskBatch
+from maskstream_core.mask_batch import SIDE, STEPS, MaskBatch
 from maskstream_core.types import ObjectId
 
 Box = tuple[int, int, int, int]
@@ -45,7 +45,7 @@ def run_lengths(mask: np.ndarray, left: int, top: int, size: tuple[int, int]) ->
 
 def _separated(logits: Sequence[np.ndarray], boxes: np.ndarray, pointed: Sequence[bool]) -> list[np.ndarray]:
     """Each field of logits fills its box of pixels. Where two masks overlap, the more certain keeps the pixel."""
-    masks = [field > 0 for field in logits]
+    masks = [field > round(settings.MASK_LOGIT * STEPS) for field in logits]
     sizes = [np.count_nonzero(mask) for mask in masks]
     for pair in np.argwhere(np.triu(intersections(boxes, boxes), 1)):
         small, large = sorted(pair, key=lambda row: (not pointed[row], sizes[row]))

@@ -35,6 +35,8 @@ DUPLICATE_IOU = 0.6
 PROMPT_MASK_IOU = 0.7
 PROMPT_BOX_IOU = 0.75
 """A prompt means an object that already has an id if it overlaps its mask, or its detection's box, by this much."""
+MASK_LOGIT = -0.25
+"""A pixel is returned above this. Warping and blending wear thin parts away, and at 0, J&F is about 0.4 lower."""
 CONTAINED_SHARE = 0.6
 """An object with this share inside another, as a tie has, keeps all of its pixels."""
 
