@@ -1,6 +1,7 @@
 import io
 import struct
 import zlib
+from concurrent.futures import ThreadPoolExecutor
 
 import av
 import numpy as np
@@ -171,6 +172,17 @@ def test_a_cut_off_file_gives_its_frames_and_then_an_error(kind):
     for reader in (video, opened(data)):
         with pytest.raises(VideoTruncatedError, match=f"up to {frames[-1].time:g} s"):
             reader.check_whole()
+
+
+def test_a_cut_in_a_bare_stream_is_noticed_however_threads_are_timed():
+    data = CUT_OFF["h264"]()
+
+    def check(_):
+        with pytest.raises(VideoTruncatedError):
+            opened(data).check_whole()
+
+    with ThreadPoolExecutor(4) as pool:
+        list(pool.map(check, range(200)))
 
 
 def test_a_cut_beyond_the_range_does_not_matter():

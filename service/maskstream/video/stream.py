@@ -102,7 +102,8 @@ class Stream:
 
     def pictures(self, shortcut: Shortcut | None = None, *, threads: int = THREADS) -> Iterator[Picture]:
         self._stream.codec_context.thread_type = "AUTO"
-        self._stream.codec_context.thread_count = threads
+        # With threads, a frame can come out before it is marked as patched, the only sign that a bare stream was cut.
+        self._stream.codec_context.thread_count = 1 if self._container.format.name == "h264" else threads
         origin = None if shortcut is None else self._seconds(shortcut.first_timestamp)
         clock = Clock(may_restart=clock_may_restart(self._container), origin=origin)
         index = 0 if shortcut is None else shortcut.index
