@@ -24,11 +24,11 @@ from maskstream_core.config import ModelConfig
 from maskstream_core.datasets.mot import read_sequences
 from maskstream_core.datasets.referring import read_referring
 from maskstream_core.geometry import areas, overlaps
+from maskstream_core.language.reader import TAGS
+from maskstream_core.language.reading import word_features
 from maskstream_core.loading import load_engine
-from maskstream_core.mtcm.language import word_features
 from maskstream_core.mtcm.model import PARTS
 from maskstream_core.mtcm.motion import Motion
-from maskstream_core.mtcm.reader import TAGS
 from maskstream_core.mtcm.selector import judge_file
 from maskstream_core.mtcm.simulation.sentences import Writer, tags_of
 from maskstream_core.mtcm.tokens import Agreement, Tokens

@@ -11,6 +11,7 @@ class ModelConfig:
     segmenter_model: str = "facebook/detr-resnet-50"
     mask_model: str = "facebook/sam2.1-hiera-tiny"
     appearance_model: str = "google/siglip-base-patch16-224"
+    grounding_model: str = "google/owlvit-base-patch32"
     text_model: str = "sentence-transformers/all-MiniLM-L6-v2"
     head_model: str = ""
     """A folder with a trained tracking head for DETR. Empty means the default."""

@@ -43,6 +43,10 @@ def areas(boxes: np.ndarray) -> np.ndarray:
     return np.maximum(boxes[..., 2:] - boxes[..., :2], 0).prod(-1)
 
 
+def centres(boxes: np.ndarray) -> np.ndarray:
+    return (boxes[..., :2] + boxes[..., 2:]) / 2
+
+
 def intersections(a: np.ndarray, b: np.ndarray) -> np.ndarray:
     """(len(a), len(b)) areas in common."""
     return _common(a[:, None], b[None])
@@ -86,7 +90,7 @@ def at_edges(boxes: np.ndarray, tolerance: float = 0.01) -> np.ndarray:
 
 def prominence(boxes: np.ndarray, scores: np.ndarray) -> np.ndarray:
     """Large, sure and central objects are the ones that people ask about."""
-    off_centre = np.linalg.norm((boxes[..., :2] + boxes[..., 2:]) / 2 - 0.5, axis=-1)
+    off_centre = np.linalg.norm(centres(boxes) - 0.5, axis=-1)
     return scores**2 * np.sqrt(np.minimum(areas(boxes), _PROMINENT_AREA)) * (1 - off_centre)
 
 

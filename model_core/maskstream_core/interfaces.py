@@ -7,6 +7,7 @@ from typing import Any, Protocol
 import msgspec
 import numpy as np
 
+from maskstream_core.language.subject import Subject
 from maskstream_core.mask_batch import MaskBatch
 from maskstream_core.table import TrackTable
 
@@ -84,20 +85,88 @@ class MaskModel(Protocol):
         """A memory of each mask, as it lies in its prediction's window."""
 
 
+class Look(msgspec.Struct, frozen=True):
+    """How something looks, from one crop of it or the mean of a few."""
+
+    embedding: np.ndarray
+    """(D,) a unit vector."""
+    colours: np.ndarray
+    """As `colour_shares` gives them."""
+    side: float
+    """The crop's longer side, in pixels."""
+    head: np.ndarray | None = None
+    """The embedding of its upper part, if a sentence asks what is worn there."""
+
+
+@dataclass(frozen=True)
+class Regions:
+    """All that an open-vocabulary detector makes of a picture before it is told what to seek."""
+
+    boxes: np.ndarray
+    """(Q, 4)"""
+    embeddings: np.ndarray
+    """(Q, D). A product with a phrase's query is the logit that the box shows it."""
+
+
+class RegionModel(Protocol):
+    def regions(self, image: np.ndarray) -> Regions: ...
+
+    def query(self, phrase: str) -> np.ndarray:
+        """(D,)"""
+
+
+class Proposals(msgspec.Struct, frozen=True):
+    """The boxes on one picture that may show a subject, the likeliest first."""
+
+    boxes: np.ndarray
+    logits: np.ndarray
+    features: np.ndarray
+    """(N, F): whatever else the grounder needs in order to judge them."""
+
+    def where(self, kept: np.ndarray) -> "Proposals":
+        return Proposals(self.boxes[kept], self.logits[kept], self.features[kept])
+
+
+class Grounder(Protocol):
+    """Says what a sentence asks for, and whether something is that. Its odds are log-odds. A look may be None."""
+
+    def read(self, sentence: str) -> tuple[Subject, ...]:
+        """The sentence means all of these."""
+
+    def propose(self, image: np.ndarray, subjects: Sequence[Subject]) -> list[Proposals]:
+        """For each subject. This is costly, and hardly more so for many than for one."""
+
+    def recognise(
+        self, subject: Subject, proposals: Proposals, best: float, looks: Sequence[Look | None]
+    ) -> np.ndarray:
+        """(N,) odds that each is what the noun names. `best` is the highest logit that any picture has given."""
+
+    def confirm(self, labels: Sequence[str], scores: np.ndarray, looks: Sequence[Look | None]) -> np.ndarray:
+        """(N,) odds that each track is of the class that the segmenter gave it, with that mean score."""
+
+    def check(self, subject: Subject, looks: Sequence[Look | None]) -> np.ndarray:
+        """(N, details): how far each look raises the odds that each detail holds. 0 if it cannot tell."""
+
+
 SelectorMemory = dict[str, np.ndarray]
 SELECTED = 0.5
 
 
 class Selector(Protocol):
-    """Chooses tracks by language. A confidence above `SELECTED` selects."""
+    """Says which of the tracks that fit a subject are meant. A confidence above `SELECTED` selects.
 
-    def choose(self, tracks: TrackTable, sentence: str) -> np.ndarray:
-        """Judge a whole clip. Returns (N,) confidences."""
+    `odds` are each track's of fitting. They are minus infinity for one that is only there as a landmark.
+    """
 
-    def follow(self, memory: SelectorMemory, tracks: TrackTable, sentence: str) -> tuple[SelectorMemory, np.ndarray]:
+    def choose(self, tracks: TrackTable, subject: Subject, odds: np.ndarray) -> np.ndarray:
+        """Judge a whole shot. Returns (N,) confidences."""
+
+    def follow(
+        self, memory: SelectorMemory, tracks: TrackTable, subject: Subject, odds: np.ndarray
+    ) -> tuple[SelectorMemory, np.ndarray]:
         """Judge a live stream at its newest keyframe, from a bounded window of the past.
 
-        `memory` is what the last call for this sentence returned, or empty at first. It is kept in the session's
+        `memory` is what the last call for this subject returned, or empty at first. It is kept in the session's
         state, so it must stay small.
         """
 
@@ -120,9 +189,10 @@ class Models:
     segmenter: Segmenter
     mask_model: MaskModel
     appearance: Appearance
+    grounder: Grounder
     selector: Selector
     checkpoints: dict[str, str]
-    """What to call each of them: "segmenter", "masks", "appearance" and "selector"."""
+    """What to call each of them: "segmenter", "masks", "appearance", "grounding", "text" and "selector"."""
     fingerprint: str
     """Changes when embeddings or memories made by the old models would mean nothing to the new."""
     device: str = "cpu"

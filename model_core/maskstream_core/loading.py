@@ -3,19 +3,27 @@
 from maskstream_core.checkpoints import Checkpoint, find
 from maskstream_core.config import ModelConfig
 from maskstream_core.engine import Engine
-from maskstream_core.interfaces import Models, Segmenter
+from maskstream_core.grounding.grounder import LearnedGrounder
+from maskstream_core.grounding.scorers import SCORERS_FILE, load_scorers
+from maskstream_core.grounding.vocabulary import VOCABULARY_FILE, Vocabulary
+from maskstream_core.interfaces import Appearance, Models, RegionModel, Segmenter
+from maskstream_core.language.parsing import Parser
+from maskstream_core.language.reading import Language
 from maskstream_core.minqvis.head import TrackingHead
 from maskstream_core.models.detr import DetrSegmenter
+from maskstream_core.models.owl import Owl
 from maskstream_core.models.sam_model import SamMaskModel
 from maskstream_core.models.siglip import Siglip
-from maskstream_core.mtcm.selector import load_selector
+from maskstream_core.mtcm.agreement import Matcher
+from maskstream_core.mtcm.model import MTCM
+from maskstream_core.mtcm.selector import MtcmSelector
 from maskstream_core.runtime import Runtime
 from maskstream_core.types import ModelUnavailableError
-from maskstream_core.weights import SHIPPED
+from maskstream_core.weights import SHIPPED, own_or_shipped
 
 
 def load_engine(config: ModelConfig) -> Engine:
-    runtime = Runtime(config.device, compile_graphs=config.runtime == "auto")
+    runtime = runtime_for(config)
     engine = Engine(load_models(config, runtime))
     runtime.on_batch = lambda size: engine.observer("batch_size", size)
     return engine
@@ -23,33 +31,58 @@ def load_engine(config: ModelConfig) -> Engine:
 
 def load_models(config: ModelConfig, runtime: Runtime) -> Models:
     # Everything is found before anything is compiled, so that a missing model is reported at once.
-    detector = find(config.segmenter_model, "segmenter_model")
-    masks = find(config.mask_model, "mask_model")
-    siglip = find(config.appearance_model, "appearance_model")
+    masks = _of_kind(find(config.mask_model, "mask_model"), "sam2_video", "mask model", "a SAM 2 video model")
     text = find(config.text_model, "text_model")
     selector = find(config.selector_model or str(SHIPPED), "selector_model")
-    head = find(config.head_model, "head_model") if config.head_model else None
+    detector, head, owl, siglip = _find_eyes(config)
 
-    if (kind := masks.config().get("model_type")) != "sam2_video":
-        raise ModelUnavailableError(f"The mask model {masks.name} is a {kind} model. It must be a SAM 2 video model.")
-
-    appearance = Siglip(siglip, runtime)
+    segmenter, regions, appearance = load_eyes(config, runtime)
+    language = Language(text.folder, selector.folder)
+    vocabulary = Vocabulary.load(own_or_shipped(selector.folder, VOCABULARY_FILE), appearance, regions)
+    scorers = load_scorers(own_or_shipped(selector.folder, SCORERS_FILE))
     return Models(
-        segmenter=_segmenter(detector, head, runtime),
+        segmenter=segmenter,
         mask_model=SamMaskModel(masks, runtime),
         appearance=appearance,
-        selector=load_selector(appearance, text.folder, selector.folder),
+        grounder=LearnedGrounder(Parser(language, segmenter.labels), regions, appearance, vocabulary, scorers),
+        selector=MtcmSelector(MTCM.load(selector.folder), language, Matcher(vocabulary, appearance)),
         checkpoints={
             "segmenter": detector.name,
             "masks": masks.name,
             "appearance": siglip.name,
+            "grounding": owl.name,
             "text": text.name,
             "selector": config.selector_model or "maskstream/mtcm",
         },
-        fingerprint=" ".join(part.fingerprint for part in (detector, head, masks, siglip, text, selector) if part),
+        fingerprint=" ".join(own.fingerprint for own in (detector, head, masks, siglip, owl, text, selector) if own),
         device=str(runtime.device),
         parallelism=max(2, runtime.batcher.limit),
     )
+
+
+def load_eyes(config: ModelConfig, runtime: Runtime) -> tuple[Segmenter, RegionModel, Appearance]:
+    """The models that say what is in a picture."""
+    detector, head, owl, siglip = _find_eyes(config)
+    return _segmenter(detector, head, runtime), Owl(owl, runtime), Siglip(siglip, runtime)
+
+
+def runtime_for(config: ModelConfig) -> Runtime:
+    return Runtime(config.device, compile_graphs=config.runtime == "auto")
+
+
+def _find_eyes(config: ModelConfig) -> tuple[Checkpoint, Checkpoint | None, Checkpoint, Checkpoint]:
+    return (
+        find(config.segmenter_model, "segmenter_model"),
+        find(config.head_model, "head_model") if config.head_model else None,
+        _of_kind(find(config.grounding_model, "grounding_model"), "owlvit", "grounding model", "an OWL-ViT"),
+        find(config.appearance_model, "appearance_model"),
+    )
+
+
+def _of_kind(checkpoint: Checkpoint, kind: str, role: str, wanted: str) -> Checkpoint:
+    if (actual := checkpoint.config().get("model_type")) != kind:
+        raise ModelUnavailableError(f"The {role} {checkpoint.name} is a {actual} model. It must be {wanted}.")
+    return checkpoint
 
 
 def _segmenter(checkpoint: Checkpoint, head: Checkpoint | None, runtime: Runtime) -> Segmenter:

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from itertools import pairwise
 
 import numpy as np
 
@@ -90,6 +91,19 @@ class TrackTable:
     def prominence(self) -> np.ndarray:
         """(R,)"""
         return prominence(self.boxes, self.scores)
+
+    @property
+    def shots(self) -> list[range]:
+        """The keyframes of each."""
+        return [range(*ends) for ends in pairwise(np.unique([0, *np.flatnonzero(self.cuts), len(self.times)]))]
+
+    def boxes_near(self, keyframe: int, seconds: float) -> tuple[np.ndarray, np.ndarray]:
+        """The tracks that are seen within that time of a keyframe, by their places, and the nearest box of each."""
+        apart = np.abs(self.times[self.keyframe] - self.times[keyframe])
+        rows = np.flatnonzero(apart <= seconds)
+        rows = rows[np.argsort(apart[rows], kind="stable")]
+        places, nearest = np.unique(self.track[rows], return_index=True)
+        return places, self.boxes[rows[nearest]]
 
     def only(self, kept: np.ndarray) -> "TrackTable":
         """The tracks that an (N,) boolean mask keeps."""

@@ -12,6 +12,7 @@ Stage = Literal["track", "select", "render"]
 
 TrackKey = NewType("TrackKey", int)
 """Tells the tracker's tracks apart from birth, those that come to nothing included. No user sees one."""
+NO_KEY = TrackKey(-1)
 ObjectId = NewType("ObjectId", int)
 """What a user sees. It starts at 1. Linked tracks share one, and a found or pointed object has one but no track."""
 NO_ID = ObjectId(0)
@@ -71,6 +72,7 @@ class Instance:
     expressions: Mapping[int, float] = field(default_factory=dict)
     """The sentences that chose it, each with its confidence."""
     prompts: tuple[int, ...] = ()
+    part_of: ObjectId | None = None
 
 
 @dataclass(frozen=True)

@@ -54,6 +54,10 @@ class TrackedObject(BaseModel):
     expressions: list[int] = Field(default=[], description="The numbers of the sentences that chose this object.")
     expression_scores: list[float] = Field(default=[], description="The confidence of each of those choices.")
     prompts: list[int] = Field(default=[], description="The numbers of the prompts that pointed at this object.")
+    part_of: int | None = Field(
+        default=None,
+        description="For a part, such as a face: the id of its whole, if that is known. The two may share pixels.",
+    )
 
 
 class SessionWarning(BaseModel):

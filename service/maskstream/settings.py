@@ -51,6 +51,9 @@ class Settings(BaseSettings):
     appearance_model: str = Field(
         default=ModelConfig.appearance_model, description="The picture and text model: a hub name or a folder."
     )
+    grounding_model: str = Field(
+        default=ModelConfig.grounding_model, description="Finds things outside the classes: an OWL-ViT name or folder."
+    )
     text_model: str = Field(default=ModelConfig.text_model, description="MTCM's text encoder: a hub name or a folder.")
     head_model: str = Field(default="", description="A folder with a tracking head trained for DETR.")
     selector_model: str = Field(default="", description="A folder with MTCM weights to use instead of those shipped.")

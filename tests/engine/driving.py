@@ -73,5 +73,6 @@ def counting(models):
     models.mask_model.memorize = counted("memorize", models.mask_model.memorize, lambda _, masks: len(masks))
     models.segmenter.queries = counted("detect", models.segmenter.queries)
     models.appearance.embed_crops = counted("embed", models.appearance.embed_crops, len)
+    models.grounder.propose = counted("search", models.grounder.propose)
     models.selector.choose = counted("choose", models.selector.choose)
     return calls

@@ -3,7 +3,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from maskstream_core.mtcm.language import Language
+from maskstream_core.language.reading import Language
 from maskstream_core.mtcm.simulation.lexicon import AFTER, HELD_OUT
 from maskstream_core.mtcm.simulation.sentences import Writer
 from maskstream_core.types import ModelUnavailableError

@@ -8,17 +8,26 @@ import numpy as np
 
 from maskstream_core.engine import Engine
 from maskstream_core.geometry import WHOLE, grown, snapped
-from maskstream_core.interfaces import Memory, Models, Prediction, Queries
+from maskstream_core.interfaces import Memory, Models, Prediction, Proposals, Queries
+from maskstream_core.language.subject import Subject
 
 COLOURS = {"red": (255, 0, 0), "green": (0, 255, 0), "blue": (0, 0, 255), "yellow": (255, 255, 0)}
 LABELS = ("person", "car", "dog", "bicycle")
 CRASHING, KILLING = (255, 0, 255), (0, 255, 255)
 UNSEEN = (255, 255, 255)
 """The colour of a thing that the segmenter has no class for."""
+SURE = np.log(19)
+"""The odds of a confidence of 0.95."""
 
 
 def where(image, colour):
     return cv2.inRange(image, np.maximum(np.array(colour) - 90, 0), np.minimum(np.array(colour) + 90, 255))
+
+
+def boxes_of(image, colour):
+    shapes = cv2.connectedComponentsWithStats(where(image, colour))[2][1:]
+    boxes = [[x, y, x + width, y + height] for x, y, width, height, _ in shapes if min(width, height) >= 3]
+    return np.array(boxes, np.float32).reshape(-1, 4) / np.tile(image.shape[1::-1], 2).astype(np.float32)
 
 
 class ToySegmenter:
@@ -33,13 +42,8 @@ class ToySegmenter:
             os._exit(70)
         if where(image, CRASHING).mean() > 128:
             raise RuntimeError("the toy model fails on magenta")
-        classes, boxes = [], []
-        for number, colour in enumerate(COLOURS.values()):
-            for x, y, width, height, _ in cv2.connectedComponentsWithStats(where(image, colour))[2][1:]:
-                if min(width, height) >= 3:
-                    classes.append(number)
-                    boxes.append([x, y, x + width, y + height])
-        boxes = np.array(boxes, np.float32).reshape(-1, 4) / np.tile(image.shape[1::-1], 2).astype(np.float32)
+        each = [boxes_of(image, colour) for colour in COLOURS.values()]
+        classes, boxes = [number for number, own in enumerate(each) for _ in own], np.vstack(each)
         # Embeddings are as wide as the real ones, so that states are as large.
         return Queries(10 * np.eye(5, dtype=np.float32)[classes], boxes, np.eye(4, 512, dtype=np.float32)[classes])
 
@@ -90,21 +94,48 @@ class ToyAppearance:
         return np.array([[name in text.lower() for name in self.names] for text in texts], np.float32)
 
 
+class ToyGrounder:
+    """A sentence means everything of the colours that it names. It seeks white things, and those the segmenter missed."""
+
+    def read(self, sentence):
+        named = [name for name in ToyAppearance.names if name in sentence.lower()]
+        classes = frozenset(label for label, name in zip(LABELS, COLOURS, strict=True) if name in named)
+        return (Subject(sentence, f"{' '.join(named)} shape".strip(), several=True, classes=classes),)
+
+    def propose(self, image, subjects):
+        def of(subject):
+            colours = [COLOURS.get(name, UNSEEN) for name in subject.noun.split() if name in ToyAppearance.names]
+            boxes = np.reshape([box for colour in colours for box in boxes_of(image, colour)], (-1, 4))
+            return Proposals(boxes, np.zeros(len(boxes)), np.zeros((len(boxes), 0)))
+
+        return [of(subject) for subject in subjects]
+
+    def recognise(self, subject, proposals, best, looks):
+        return np.array([SURE if look else 1.0 for look in looks])
+
+    def confirm(self, labels, scores, looks):
+        return np.full(len(labels), SURE)
+
+    def check(self, subject, looks):
+        return np.zeros((len(looks), 0))
+
+
 class ToySelector:
-    """Chooses every track whose colour the sentence names."""
+    """Chooses the leftmost."""
 
-    def choose(self, tracks, sentence):
-        meaning = ToyAppearance().embed_texts([sentence])[0]
-        by_label = np.array([label in LABELS and meaning[LABELS.index(label)] for label in tracks.labels], np.float32)
-        return 0.05 + 0.9 * np.clip(np.where(tracks.embeddings.any(1), tracks.embeddings @ meaning, by_label), 0, 1)
+    def choose(self, tracks, subject, odds):
+        lefts = np.full(len(odds), np.inf)
+        np.minimum.at(lefts, tracks.track, tracks.boxes[:, 0])
+        lefts[~np.isfinite(odds)] = np.inf
+        return 1.0 * (lefts == lefts.min()) * np.isfinite(lefts)
 
-    def follow(self, memory, tracks, sentence):
-        return memory, self.choose(tracks, sentence)
+    def follow(self, memory, tracks, subject, odds):
+        return memory, self.choose(tracks.during(len(tracks.times) - 1, len(tracks.times)), subject, odds)
 
 
 def toy_models(delay=0.0, name="v1"):
     checkpoints = dict.fromkeys(("segmenter", "masks", "appearance", "selector"), f"toy-{name}")
-    return Models(ToySegmenter(delay), ToyMaskModel(), ToyAppearance(), ToySelector(), checkpoints, name)
+    return Models(ToySegmenter(delay), ToyMaskModel(), ToyAppearance(), ToyGrounder(), ToySelector(), checkpoints, name)
 
 
 def toy_engine(delay=0.0, name="v1"):

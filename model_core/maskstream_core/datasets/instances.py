@@ -72,6 +72,7 @@ class ImageEntry(BaseModel):
 
 
 class CocoAnnotation(BaseModel):
+    id: int = 0
     image_id: int
     category_id: int
     segmentation: Segmentation

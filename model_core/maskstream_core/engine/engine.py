@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from msgspec.structs import replace
 
 from maskstream_core.engine.pipeline import Pipeline, Step
-from maskstream_core.engine.selection.hindsight import linked_table
+from maskstream_core.engine.selection.hindsight import Logged
 from maskstream_core.engine.state import ChapterSpan, State
 from maskstream_core.engine.state.formats import load_state, save_state
 from maskstream_core.engine.state.log import LogReader
@@ -15,8 +15,7 @@ from maskstream_core.engine.tracking.linking import Links
 from maskstream_core.interfaces import Models
 from maskstream_core.minqvis.settings import TrackerSettings
 from maskstream_core.minqvis.tracker import Tracker
-from maskstream_core.table import TrackTable
-from maskstream_core.types import Frame, Log, Notice, Output, ProfileName, Request, Video
+from maskstream_core.types import NO_ID, Frame, Log, Notice, Output, ProfileName, Request, Video
 
 
 class Engine:
@@ -69,19 +68,21 @@ class Engine:
         report, notices = state.masking.report, list(state.masking.report.notices)
         for number, sentence in request.expressions.items():
             if number not in report.matched:
-                notices.append(Notice("no_match", f"Nothing matched sentence {number}: {sentence}"))
+                why = f' (nothing fits "{words}")' if (words := report.failures.get(number)) else ""
+                notices.append(Notice("no_match", f"Nothing matched sentence {number}: {sentence}{why}"))
         for number in sorted(set(range(len(request.prompts))) - state.masking.placed):
             notices.append(Notice("prompt_missed", f"Prompt {number} is on a frame after the last."))
         return Output(ended=report.ending(state.masking.objects.followed)[1]), notices
 
-    def track_table(self, video: Video, profile: ProfileName) -> TrackTable:
+    def footage(self, video: Video, profile: ProfileName) -> Logged:
         """What a clip's sentences would be judged by. For training a selector."""
         context, entries = Context(self.models, Request(profile)), list[bytes]()
         log = LogReader(lambda position: iter(entries[position:]))
         for step in Pipeline(context, self.tracker, video, log).track_to_log(self.start()):
             entries += step.entries
-        work = linked_table(context, Journal(self.parallelism), log.chapter(ChapterSpan(0, len(entries))), Links())
-        return complete(work, context.on_progress)[0]
+        logged = Logged(context, Journal(self.parallelism), log.chapter(ChapterSpan(0, len(entries))), NO_ID)
+        complete(logged.link(Links()), context.on_progress)
+        return logged
 
     def _steps(self, pipeline: Pipeline, state: State) -> Iterator[Step]:
         for step in pipeline.steps(state):

@@ -91,7 +91,9 @@ class Pipeline:
             position = state.cursor.keyframes
             gathered, ended = crops.release(crops.gather(state.crops, keyframe, segment, wanted), tracking.keys, wanted)
             state = _after(replace(state, tracking=tracking, crops=gathered), segment).at(keyframes=position + 1)
-            state, entries = append(state, [keyframe, *ended, *snapshot(self.context, position, segment)])
+            if kept := snapshot(self.context, position, keyframe, segment, state.snapshot_time):
+                state = replace(state, snapshot_time=keyframe.time)
+            state, entries = append(state, [keyframe, *ended, *filter(None, [kept])])
             if hindsight.is_full(state.cursor.keyframes):
                 state, last = end_chapter(state, wanted)
                 entries += last
@@ -112,8 +114,8 @@ class Pipeline:
                     state, entries = append(state, [next(work)])
                     yield Step(state, "select", frames * number // count, entries)
             except StopIteration as finished:
-                links, selection = finished.value
-            state = replace(state, links=links, tracking=state.tracking.reserving(hindsight.ids_needed(context)))
+                links, selection, next_id = finished.value
+            state = replace(state, links=links, tracking=state.tracking.reserving_up_to(next_id))
             state, entries = append_selection(state, Selected(selection, *plan(context, chapter.keyframes, selection)))
             yield Step(state, "select", frames * (number + 1) // count, entries)
         state = state.at(stage="render", frame=-1, done=0, chapter=0)
@@ -165,8 +167,7 @@ class Pipeline:
         return scene
 
     def _scene_chosen_online(self, state: State, segment: Segment, keyframe: Keyframe) -> tuple[State, Scene]:
-        context, image = self.context, segment.frame.image
-        visible = {id: own.target.label for id, own in state.masking.objects.visible.items()}
+        context, image, visible = self.context, segment.frame.image, state.masking.objects.masks.boxes
         recent, tracking, selection = online.select(context, state.recent, state.tracking, keyframe, image, visible)
         return replace(state, recent=recent, tracking=tracking), Scene.of(context, segment, keyframe, selection)
 

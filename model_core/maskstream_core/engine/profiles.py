@@ -14,8 +14,10 @@ class Profile:
     detector_pixels: int
     crops_per_track: int
     """How many crops of a prominent track are embedded."""
+    search_interval: float
+    """Seconds of video, at least, between the keyframes that are searched for what no track covers."""
     proposals: int
-    """How many masks on a frame are embedded when a sentence has chosen nothing."""
+    """How many of a subject's proposals on such a keyframe are looked at, at most."""
     frame_tiles: int
     """The size, in tiles, at which SAM sees a whole frame."""
     close_up_tiles: int
@@ -40,6 +42,7 @@ PROFILES: dict[ProfileName, Profile] = {
         live_interval=0.5,
         detector_pixels=230_000,
         crops_per_track=1,
+        search_interval=2.5,
         proposals=3,
         frame_tiles=4,
         close_up_tiles=4,
@@ -55,6 +58,7 @@ PROFILES: dict[ProfileName, Profile] = {
         live_interval=0.15,
         detector_pixels=230_000,
         crops_per_track=2,
+        search_interval=1.2,
         proposals=6,
         frame_tiles=6,
         close_up_tiles=4,
@@ -70,6 +74,7 @@ PROFILES: dict[ProfileName, Profile] = {
         live_interval=0.06,
         detector_pixels=400_000,
         crops_per_track=4,
+        search_interval=0.6,
         proposals=16,
         frame_tiles=8,
         close_up_tiles=6,

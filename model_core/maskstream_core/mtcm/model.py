@@ -10,7 +10,7 @@ from torch import Tensor, nn
 from maskstream_core.mtcm.aligner import Aligner, hungarian_order
 from maskstream_core.mtcm.enhancer import MultiContextEnhancer
 from maskstream_core.mtcm.layers import Words, silent
-from maskstream_core.weights import load_weights, save_weights
+from maskstream_core.weights import load_weights, own_or_shipped, save_weights
 
 MTCM_FILE = "mtcm.safetensors"
 _PROBES = 4
@@ -139,7 +139,7 @@ class MTCM(nn.Module):
 
     @classmethod
     def load(cls, folder: Path) -> "MTCM":
-        tensors, config = load_weights(folder / MTCM_FILE, "MTCM")
+        tensors, config = load_weights(own_or_shipped(folder, MTCM_FILE), "MTCM")
         model = cls(config["token_width"], config["word_width"], Shape(**config["shape"]))
         model.load_state_dict(tensors)
         return model.eval()

@@ -1,68 +1,64 @@
 """MTCM as the engine's selector, for files and for live streams."""
 
-from pathlib import Path
-
 import numpy as np
 import torch
 from scipy.special import expit
 from torch import Tensor
 
-from maskstream_core.interfaces import Appearance, SelectorMemory
-from maskstream_core.mtcm.agreement import Matcher, Question, Vocabulary
-from maskstream_core.mtcm.language import Language
+from maskstream_core.interfaces import SELECTED, SelectorMemory
+from maskstream_core.language.reading import Language, Reading
+from maskstream_core.language.subject import Subject
+from maskstream_core.mtcm.agreement import Matcher
 from maskstream_core.mtcm.layers import Words
 from maskstream_core.mtcm.model import MTCM
 from maskstream_core.mtcm.motion import Motion
 from maskstream_core.mtcm.tokens import LIVE_STEP_SECONDS, STEPS, Tokens
 from maskstream_core.table import TrackTable
-from maskstream_core.weights import SHIPPED
 
 _CAUTION = 0.4
 """In a real crowd, a near-even chance at the end of a file is mostly wrong. This moves the bar from 0.5 to 0.61."""
+_REQUIRED = frozenset(
+    {"leftward", "rightward", "upward", "downward", "approaches", "recedes", "moves", "still"}
+    | {"stops", "starts", "turns", "enters", "leaves"}
+)
+"""The cues that boxes can show to be false."""
 _CONTENDERS = 6
 """How many tracks' chances may add up. A long file has hundreds of poor fits, which must not."""
 
 
-def load_matcher(appearance: Appearance, text_folder: Path, weights: Path) -> Matcher:
-    return Matcher(Language(text_folder, weights), Vocabulary.load(weights, appearance), appearance)
-
-
-def load_selector(appearance: Appearance, text_folder: Path, weights: Path = SHIPPED) -> "MtcmSelector":
-    """`weights` is a folder that `maskstream train` wrote. The module is small enough to be quickest on the CPU."""
-    return MtcmSelector(MTCM.load(weights), load_matcher(appearance, text_folder, weights))
-
-
 @torch.inference_mode()
-def judge_file(model: MTCM, tokens: Tokens, features: Tensor, several: float) -> np.ndarray:
-    """Each window is judged alone, and a track's answer is the mean over all the steps at which it is seen."""
+def judge_file(model: MTCM, tokens: Tokens, features: Tensor) -> np.ndarray:
+    """Each window is judged alone, and a track's logit is the mean over all the steps at which it is seen."""
     sums, steps = np.zeros((2, len(tokens.ends)))
     for window in tokens.windows():
         present, tracks = window >= 0, tokens.tracks_of(window)
         logits = model(_batch(tokens.of(window)), _batch(present), _words(features))[0].numpy()
         sums[tracks] += (logits * present).sum(0)
         steps[tracks] += present.sum(0)
-    return _decide(expit(sums / steps) ** (1 + _CAUTION * several), several)
+    return sums / steps
 
 
 class MtcmSelector:
-    def __init__(self, model: MTCM, matcher: Matcher) -> None:
-        self.model, self.matcher = model, matcher
+    def __init__(self, model: MTCM, language: Language, matcher: Matcher) -> None:
+        self.model, self.language, self.matcher = model, language, matcher
 
-    def choose(self, tracks: TrackTable, sentence: str) -> np.ndarray:
+    def choose(self, tracks: TrackTable, subject: Subject, odds: np.ndarray) -> np.ndarray:
         confidences, seen = np.zeros(len(tracks.ids), np.float32), tracks.counts > 0
-        if not seen.any() or (question := self.matcher.question(sentence)) is None:
-            return confidences
-        tokens = self._tokens(tracks.only(seen), question, live=False)
-        confidences[seen] = judge_file(self.model, tokens, question.reading.features, question.reading.cues["several"])
+        if np.isfinite(odds[seen]).any():
+            tokens = self._tokens(tracks.only(seen), subject, odds[seen], live=False)
+            probabilities = expit(judge_file(self.model, tokens, self._reading(subject).features))
+            confidences[seen] = _decide(probabilities ** (1 + _CAUTION * subject.several), subject, odds[seen], odds)
         return confidences
 
     @torch.inference_mode()
-    def follow(self, memory: SelectorMemory, tracks: TrackTable, sentence: str) -> tuple[SelectorMemory, np.ndarray]:
+    def follow(
+        self, memory: SelectorMemory, tracks: TrackTable, subject: Subject, odds: np.ndarray
+    ) -> tuple[SelectorMemory, np.ndarray]:
         """The memory is the Aligner's output at the last few steps, for the tracks that were in view at any of them."""
         confidences, seen = np.zeros(len(tracks.ids), np.float32), tracks.counts > 0
-        if not len(tracks.newest_rows) or (question := self.matcher.question(sentence)) is None:
+        if not np.isfinite(odds[tracks.track[tracks.newest_rows]]).any():
             return memory, confidences
-        tokens = self._tokens(tracks.only(seen), question, live=True)
+        tokens = self._tokens(tracks.only(seen), subject, odds[seen], live=True)
         newest = tokens.at(np.array([len(tracks.times) - 1]))
         in_view = np.flatnonzero(seen)[tokens.tracks_of(newest)]
 
@@ -74,9 +70,9 @@ class MtcmSelector:
         present = np.vstack([aligned.any(-1), np.isin(ids, tracks.ids[in_view])])
         current = np.zeros((len(ids), self.model.token_width), np.float32)
         current[columns] = tokens.of(newest)[0]
-        words = _words(question.reading.features)
+        words = _words(self._reading(subject).features)
         extended, logits = self.model.step(_batch(aligned), _batch(current), _batch(present), words)
-        confidences[in_view] = _decide(expit(logits[0].numpy()[columns]), question.reading.cues["several"])
+        confidences[in_view] = _decide(expit(logits[0].numpy()[columns]), subject, odds[in_view], odds)
 
         if not memory or tracks.times[-1] - memory["time"][0] >= LIVE_STEP_SECONDS:
             kept = present[1:].any(0)
@@ -84,8 +80,13 @@ class MtcmSelector:
             memory = {"ids": ids[kept], "aligned": outputs, "time": tracks.times[-1:]}
         return memory, confidences
 
-    def _tokens(self, tracks: TrackTable, question: Question, live: bool) -> Tokens:
-        return Tokens(Motion(tracks), self.matcher.agreement(tracks, question), live)
+    def _tokens(self, tracks: TrackTable, subject: Subject, odds: np.ndarray, live: bool) -> Tokens:
+        return Tokens(Motion(tracks), self.matcher.agreement(tracks, subject, odds), live)
+
+    def _reading(self, subject: Subject) -> Reading:
+        reading = self.language.read(subject.sentence)
+        assert reading is not None
+        return reading
 
 
 def _batch(array: np.ndarray) -> Tensor:
@@ -96,12 +97,19 @@ def _words(features: Tensor) -> Words:
     return Words(features[None], torch.ones(1, len(features), dtype=torch.bool))
 
 
-def _decide(probabilities: np.ndarray, several: float) -> np.ndarray:
-    """Doubt over which track is meant must not turn into "none".
+def _decide(probabilities: np.ndarray, subject: Subject, odds: np.ndarray, all_odds: np.ndarray) -> np.ndarray:
+    """Doubt over which track is meant must not turn into "none". `all_odds` include those of the tracks out of view.
 
-    Unless the sentence is about `several`, look-alikes share one chance among them. The likeliest then gets the
-    belief that any of them is meant.
+    Unless the subject is several, look-alikes share one chance among them, and the likeliest is selected if any of
+    them is meant. One is, unless the sentence asks for a movement that none may make.
     """
+    probabilities = np.where(np.isfinite(odds), probabilities + 1e-6, 0)
+    if subject.several:
+        return probabilities.clip(max=1)
     best, *others = np.sort(probabilities)[::-1][:_CONTENDERS]
-    any_is_meant = min(best + (1 - several) * sum(other for other in others if other > best / 3), 1)
-    return np.where(np.arange(len(probabilities)) == probabilities.argmax(), any_is_meant, probabilities)
+    if not subject.cues & _REQUIRED and odds.max() == all_odds.max():
+        probabilities = probabilities / min(best + sum(others), 1)
+    elif best + sum(other for other in others if other > best / 3) <= SELECTED:
+        return probabilities
+    is_best = np.arange(len(probabilities)) == probabilities.argmax()
+    return np.where(is_best, probabilities.clip(SELECTED + 0.01), probabilities).clip(max=1)

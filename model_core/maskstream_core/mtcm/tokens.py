@@ -14,6 +14,7 @@ WINDOW_SECONDS = 6.0
 LIVE_STEP_SECONDS = 0.4
 """The least time between the steps of a live window."""
 TOKEN_WIDTH = 142
+UNRELATED = 0.45
 
 
 class Agreement(NamedTuple):

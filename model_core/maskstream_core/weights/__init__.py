@@ -15,6 +15,11 @@ SHIPPED = Path(__file__).parent
 FORMAT_VERSION = 1
 
 
+def own_or_shipped(folder: Path, name: str) -> Path:
+    """A recipe writes only the files that it trains. The others are those of the package."""
+    return folder / name if (folder / name).exists() else SHIPPED / name
+
+
 def save_weights(path: Path, kind: str, tensors: Mapping[str, Tensor], config: Mapping[str, Any]) -> None:
     """Write safetensors atomically, with the `config` that rebuilds the module."""
     header = json.dumps({"format_version": FORMAT_VERSION, "kind": kind, "config": config})

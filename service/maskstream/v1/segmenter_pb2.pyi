@@ -211,7 +211,7 @@ class FrameRecord(_message.Message):
     def __init__(self, index: _Optional[int] = ..., time: _Optional[float] = ..., objects: _Optional[_Iterable[_Union[TrackedObject, _Mapping]]] = ...) -> None: ...
 
 class TrackedObject(_message.Message):
-    __slots__ = ("id", "label", "score", "box", "mask", "expressions", "expression_scores", "prompts")
+    __slots__ = ("id", "label", "score", "box", "mask", "expressions", "expression_scores", "prompts", "part_of")
     ID_FIELD_NUMBER: _ClassVar[int]
     LABEL_FIELD_NUMBER: _ClassVar[int]
     SCORE_FIELD_NUMBER: _ClassVar[int]
@@ -220,6 +220,7 @@ class TrackedObject(_message.Message):
     EXPRESSIONS_FIELD_NUMBER: _ClassVar[int]
     EXPRESSION_SCORES_FIELD_NUMBER: _ClassVar[int]
     PROMPTS_FIELD_NUMBER: _ClassVar[int]
+    PART_OF_FIELD_NUMBER: _ClassVar[int]
     id: int
     label: str
     score: float
@@ -228,7 +229,8 @@ class TrackedObject(_message.Message):
     expressions: _containers.RepeatedScalarFieldContainer[int]
     expression_scores: _containers.RepeatedScalarFieldContainer[float]
     prompts: _containers.RepeatedScalarFieldContainer[int]
-    def __init__(self, id: _Optional[int] = ..., label: _Optional[str] = ..., score: _Optional[float] = ..., box: _Optional[_Iterable[int]] = ..., mask: _Optional[_Union[Mask, _Mapping]] = ..., expressions: _Optional[_Iterable[int]] = ..., expression_scores: _Optional[_Iterable[float]] = ..., prompts: _Optional[_Iterable[int]] = ...) -> None: ...
+    part_of: int
+    def __init__(self, id: _Optional[int] = ..., label: _Optional[str] = ..., score: _Optional[float] = ..., box: _Optional[_Iterable[int]] = ..., mask: _Optional[_Union[Mask, _Mapping]] = ..., expressions: _Optional[_Iterable[int]] = ..., expression_scores: _Optional[_Iterable[float]] = ..., prompts: _Optional[_Iterable[int]] = ..., part_of: _Optional[int] = ...) -> None: ...
 
 class Mask(_message.Message):
     __slots__ = ("size", "counts", "polygons")

@@ -103,4 +103,5 @@ class Draft:
             expressions=list(instance.expressions),
             expression_scores=[round(score, 4) for score in instance.expressions.values()],
             prompts=list(instance.prompts),
+            part_of=instance.part_of,
         )

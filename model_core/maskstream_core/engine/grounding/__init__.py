@@ -1,4 +1,1 @@
-"""Stage 3, WHAT is there: how each track looks, and masks for the things that no track covers.
-
-No sentence has a say in either, so all sentences share them.
-"""
+"""Stage 3, WHAT a subject names: the tracks of its class, or what a search finds, whose details the pixels allow."""

@@ -1,13 +1,16 @@
-"""This stage's tuned numbers. One with no measurement beside it was set by eye."""
+"""This stage's tuned numbers, beside the scorers' weights. One with no measurement beside it was set by eye."""
 
 BUDGET_SECONDS = 4.0
 SPARE_TRACKS = 5
-"""In each `BUDGET_SECONDS` of a file, this many tracks are embedded, and two more for each of a profile's crops."""
+"""In each `BUDGET_SECONDS` of a file, a subject looks at this many tracks, and twice a profile's crops more."""
 LEADING_SHARE = 1 / 3
 LEADING_RANK = 0.5
 """Among the first `LEADING_SHARE` of those, one at least this prominent beside its company gets all of its crops."""
 LASTING_KEYFRAMES = 4
 """A track that is seen on fewer ranks lower."""
+HEAD_HEIGHT = 0.4
+HEAD_ASPECT = 2 / 3
+"""A person's head is sought in this share of the crop's height, or of its width if that is more."""
 
 LIVE_EXTRA_CROPS = 1
 LIVE_FIRST_EXTRA_CROPS = 3
@@ -19,24 +22,39 @@ LIVE_DOUBLINGS = 5
 LIVE_FADE = 0.8
 """What a track's earlier crops count for at each new one."""
 
-SNAPSHOTS_PER_OCTAVE = 4
-"""A chapter's first keyframes are all kept whole, and then this many each time that their count doubles."""
-SNAPSHOT_QUALITY = 90
+SEARCH_SLOWING = 1 / 8
+LONGEST_SEARCH_GAP = 4.0
+"""A file's searches are this share of its time so far apart, but no less than the profile says nor more than this."""
+SHORTEST_SEARCH_GAP = 0.4
+"""A new shot is searched at once, unless the last search is nearer than this."""
+SNAPSHOT_QUALITY = 85
 
-GRID_COLUMNS = 0.14, 0.86, 7
-GRID_ROWS = 0.2, 0.8, 5
-"""The first, the last and the count of the points from which SAM proposes masks, in fractions of the frame."""
-PROPOSAL_QUALITY = 0.5
-"""SAM must expect a proposal to be this good."""
-STABILITY_LOGIT = 1.0
-"""A proposal's edge is sharp if it hardly moves between this logit and its negative."""
-LEFTOVER_TRUST = 1.3
-"""That the detector had a doubt at all says more than any of SAM's scores, which reach 1."""
-EDGE_PENALTY = 0.45
-MOST_EDGES = 2
-"""Sky, road and water run off the frame's edges; things mostly do not. Each edge multiplies a proposal's merit."""
-LEAST_AREA = 0.0005
-TRACKED_IOU = 0.7
-"""A proposal whose box overlaps a track's by more than this is that track."""
-REPEAT_IOU = 0.5
-"""One whose mask overlaps a better one's by this much repeats it."""
+WORTH_A_LOOK = -2.5
+BEYOND_DOUBT = 2.0
+"""A proposal's crop is looked at if its odds lie between these, or above them if it has details to check."""
+MANY_SEARCHES = 0.5
+"""The more pictures are searched, the likelier a false find. Something is there if its odds outweigh this many times
+the log of the searches for each sighting of it."""
+IN_ITS_WHOLE = 0.7
+WHOLE_MARGIN = 0.08
+"""A part has this share of its box inside its whole's, grown by that margin. A named whole it need only touch."""
+WHOLE_SECONDS = 1.0
+"""A whole that the detector has missed is taken to be where it was within this time."""
+SAME_IOU = 0.6
+"""Two boxes on one keyframe that overlap by this much are one object, however each was found."""
+LINK_DISTANCE = 1.0
+LINK_SPEED = 1.5
+"""A sighting goes on from an earlier one within this many of its sizes, and so many more for each second between."""
+LINK_SECONDS = 5.0
+
+DETAIL_TRUST = 1.75
+"""The log-odds that what a user says of a subject is true. Evidence against a detail must outweigh them."""
+DETAIL_LEAD = 1.5
+"""Of several, one is left out if a detail is less likely than not, and this much less so than for the best."""
+RIVAL_LEAD = 2.0
+RIVAL_LEAD_WITH_CUES = 3.5
+"""For a single subject, a candidate whose evidence is this far below the best's is left out."""
+SURE_OF_KIND = 2.0
+"""Beyond these odds, being more plainly of the subject's kind makes no candidate better than another."""
+FOUND_SCORE = 0.95
+"""What a find scores in the track table, at least. The selector takes a track with less for a false one."""

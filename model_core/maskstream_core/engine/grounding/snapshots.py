@@ -7,6 +7,7 @@ from maskstream_core.engine.grounding import settings
 from maskstream_core.engine.keyframes.segments import Segment
 from maskstream_core.engine.support import pictures
 from maskstream_core.engine.support.context import Context
+from maskstream_core.engine.tracking.keyframe import Keyframe
 
 
 class Snapshot(msgspec.Struct, frozen=True, tag=True):
@@ -23,10 +24,11 @@ def may_search(context: Context) -> bool:
     return not context.request.labels
 
 
-def snapshot(context: Context, position: int, segment: Segment) -> list[Snapshot]:
-    """One or none. They thin out as a chapter grows, so whatever its length there are a few in each part of it."""
-    stride = 1 << (position // (2 * settings.SNAPSHOTS_PER_OCTAVE)).bit_length()
-    if position % stride or not may_search(context):
-        return []
+def snapshot(context: Context, position: int, keyframe: Keyframe, segment: Segment, last: float) -> Snapshot | None:
+    """`last` is the time of the one before. They thin out as a file grows, and every chapter begins with one."""
+    slowed = min(settings.SEARCH_SLOWING * keyframe.time, settings.LONGEST_SEARCH_GAP)
+    gap = settings.SHORTEST_SEARCH_GAP if keyframe.camera is None else max(context.profile.search_interval, slowed)
+    if not may_search(context) or (position and keyframe.time - last < gap):
+        return None
     quality = None if segment.is_still else settings.SNAPSHOT_QUALITY
-    return [Snapshot(position, pictures.compress(segment.frame.image, quality))]
+    return Snapshot(position, pictures.compress(segment.frame.image, quality))

@@ -21,9 +21,9 @@ from maskstream_core.types import ObjectId
 
 
 class Gap(msgspec.Struct, frozen=True, array_like=True):
-    """The keyframes before an object appears, as far back as it is to be followed."""
+    """The keyframes before an object appears, or several that were found together, as far as they are followed."""
 
-    id: ObjectId
+    ids: tuple[ObjectId, ...]
     length: int
 
 
@@ -34,7 +34,7 @@ class Backward(msgspec.Struct, frozen=True):
     steps_done: int = 0
     """Within the next gap."""
     objects: Objects = Objects()
-    """That gap's object, where it has been followed to."""
+    """That gap's objects, where they have been followed to."""
     seeds: dict[int, Seeds] = {}
     """By frame index: the masks that wait for the way forward."""
 
@@ -55,13 +55,18 @@ def plan(
         reach = place if keyframe.camera is None else max(reach, place - context.profile.backward_keyframes)
         while keyframe.index - keyframes[reach].index > settings.BACKWARD_FRAMES:
             reach += 1
-        scores = {selection.id_of(own): own.score for own in keyframe.detections}
+        scores = {id: own.score for id, own in selection.detections(keyframe).items()}
         scores |= selection.seeds[keyframe.index].scores if keyframe.index in selection.seeds else {}
         appearing = sorted(scores.keys() & selection.targets.keys(), key=lambda id: (-scores[id], id))
+        together = defaultdict(list)
         for id in appearing[: context.request.max_objects]:
-            first = max(reach, _first_unreached(keyframes, last_seen.get(id), place))
+            # Between two searches, the way forward does as well.
+            if not (selection.targets[id].is_found and id in last_seen):
+                first = max(reach, _first_unreached(keyframes, last_seen.get(id), place))
+                together[first, selection.targets[id].company or id].append(id)
+        for (first, _), ids in together.items():
             if first < place:
-                gaps[keyframes[first].index].append(Gap(id, place - first))
+                gaps[keyframes[first].index].append(Gap(tuple(ids), place - first))
         last_seen |= dict.fromkeys(appearing, place)
     return dict(gaps), {id: keyframes[place].index for id, place in last_seen.items()}
 
@@ -75,12 +80,12 @@ def step_back(context: Context, state: Backward, gap: Gap, ahead: Callable[[int]
     if state.steps_done and (camera := (later := ahead(offset + 1)).keyframe.camera) is not None:
         motion = Motion(cv2.invertAffineTransform(camera), partial(Flow.through, later.segment.pictures[::-1]))
     # It is followed as if nothing else were chosen, so that a sentence gets the same answer beside others.
-    targets = {gap.id: scene.selection.targets[gap.id]}
+    targets = {id: scene.selection.targets[id] for id in gap.ids}
     scene = changed(scene, selection=replace(scene.selection, targets=targets))
     objects, seeds = propagate(context, state.objects, scene, motion, targets), state.seeds
 
     if objects.masks and state.steps_done:
-        found = Seeds(objects.masks, {gap.id: objects.followed[gap.id].score})
+        found = Seeds(objects.masks, {id: own.score for id, own in objects.visible.items()})
         seeds = seeds | {scene.keyframe.index: seeds.get(scene.keyframe.index, Seeds()) | found}
     if objects.masks and offset:
         return Backward(state.gaps_done, state.steps_done + 1, objects, seeds)

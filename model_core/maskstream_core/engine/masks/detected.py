@@ -1,6 +1,6 @@
-"""Masks for the objects that the detector sees."""
+"""Masks for the objects that the detector or a search sees."""
 
-from collections.abc import Mapping
+from collections.abc import Hashable, Mapping
 
 import numpy as np
 
@@ -14,7 +14,11 @@ from maskstream_core.types import ObjectId
 
 
 def from_boxes(
-    context: Context, views: Views, boxes: Mapping[ObjectId, np.ndarray], before: Objects
+    context: Context,
+    views: Views,
+    boxes: Mapping[ObjectId, np.ndarray],
+    before: Objects,
+    close_ups: Mapping[ObjectId, Hashable],
 ) -> Predicted[ObjectId]:
     last = before.masks.take(boxes)
     expected = last.fitted(np.reshape([boxes[id] for id in last.ids], (-1, 4)))
@@ -23,10 +27,10 @@ def from_boxes(
     # A caller may have pointed at other than what the box holds, so there the box only says where to seek.
     pointed = recall(views, remembered, {id: boxes[id] for id, own in remembered.items() if own.prompts}, expected)
     prompts = {id: MaskPrompt(box) for id, box in boxes.items() if id not in pointed.masks}
-    plain = best_for_boxes(views.predict(prompts), boxes, expected)
+    plain = best_for_boxes(views.predict(prompts, close_ups), boxes, expected)
 
     # A box alone takes in a rucksack on one keyframe and leaves it out on the next. Memory alone keeps its mistakes.
     compared = plain.masks.take(id for id in remembered if id in expected)
     jumped = compared.where(compared.iou(expected.take(compared.ids)) < context.profile.steady_iou)
     prompts = {id: MaskPrompt(boxes[id], memories=remembered[id].memories) for id in jumped.ids}
-    return pointed | averaged(plain, best_for_boxes(views.predict(prompts), boxes, expected))
+    return pointed | averaged(plain, best_for_boxes(views.predict(prompts, close_ups), boxes, expected))

@@ -1,6 +1,6 @@
 """From a batch of small masks to full-size ones that share no pixel, as COCO RLE."""
 
-from collections.abc import Container, Sequence
+from collections.abc import Container, Mapping, Sequence
 
 import cv2
 import numpy as np
@@ -15,13 +15,14 @@ Box = tuple[int, int, int, int]
 
 
 def encode(
-    masks: MaskBatch[ObjectId], pointed: Container[ObjectId], size: tuple[int, int]
+    masks: MaskBatch[ObjectId], pointed: Container[ObjectId], size: tuple[int, int], wholes: Mapping[ObjectId, ObjectId]
 ) -> dict[ObjectId, tuple[Box, str]]:
-    """The bounds and the RLE of each mask that keeps a pixel."""
+    """The bounds and the RLE of each mask that keeps a pixel. A part shares its own with its whole."""
     cell = (masks.regions[:, 2:] - masks.regions[:, :2]) / SIDE
     boxes = snapped(grown(masks.bounds, 0, cell), size)
     logits = masks.sample_each(boxes / (size[::-1] * 2), ((y1 - y0, x1 - x0) for x0, y0, x1, y1 in boxes.tolist()))
-    separate = _separated(logits, boxes, [id in pointed for id in masks.ids])
+    is_of = np.equal.outer([wholes.get(id, 0) for id in masks.ids], masks.ids)
+    separate = _separated(logits, boxes, [id in pointed for id in masks.ids], is_of | is_of.T)
     encoded = {}
     for id, mask, (left, top, _, _) in zip(masks.ids, separate, boxes.tolist(), strict=True):
         x, y, width, height = cv2.boundingRect(mask.view(np.uint8))
@@ -43,11 +44,13 @@ def run_lengths(mask: np.ndarray, left: int, top: int, size: tuple[int, int]) ->
     return str(coco.frPyObjects({"size": list(size), "counts": runs.tolist()}, *size)["counts"], "ascii")
 
 
-def _separated(logits: Sequence[np.ndarray], boxes: np.ndarray, pointed: Sequence[bool]) -> list[np.ndarray]:
+def _separated(
+    logits: Sequence[np.ndarray], boxes: np.ndarray, pointed: Sequence[bool], sharing: np.ndarray
+) -> list[np.ndarray]:
     """Each field of logits fills its box of pixels. Where two masks overlap, the more certain keeps the pixel."""
     masks = [field > round(settings.MASK_LOGIT * STEPS) for field in logits]
     sizes = [np.count_nonzero(mask) for mask in masks]
-    for pair in np.argwhere(np.triu(intersections(boxes, boxes), 1)):
+    for pair in np.argwhere(np.triu(intersections(boxes, boxes) * ~sharing, 1)):
         small, large = sorted(pair, key=lambda row: (not pointed[row], sizes[row]))
         low, high = boxes[pair, :2].max(0), boxes[pair, 2:].min(0)
         mine, theirs = (_slices(low - boxes[row, :2], high - boxes[row, :2]) for row in (small, large))

@@ -63,6 +63,10 @@ def _on_keyframe(context: Context, state: Masking, scene: Scene, prompt_ids: Map
     request, camera = context.request, scene.keyframe.camera
     targets, is_over = limit.admitted(request, state.objects, scene)
     motion = None if camera is None else Motion(camera, scene.segment.flow)
+    failures = {
+        n: own for n, own in (state.report.failures | scene.selection.failures).items() if n in request.expressions
+    }
+    state = replace(state, report=replace(state.report, failures=failures))
     state = replace(state, objects=propagate(context, state.objects, scene, motion, targets))
     for number in due_prompts(request, scene.keyframe.index, state.placed):
         state = replace(state, placed=state.placed | {number})

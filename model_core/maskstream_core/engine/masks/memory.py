@@ -7,7 +7,7 @@ import numpy as np
 from msgspec.structs import replace
 
 from maskstream_core.engine.masks import settings
-from maskstream_core.engine.masks.objects import Followed, ObjectMemory
+from maskstream_core.engine.masks.objects import Followed, ObjectMemory, close_ups
 from maskstream_core.engine.prompting.candidates import Predicted, Source, best_for_memories
 from maskstream_core.engine.prompting.views import Views
 from maskstream_core.engine.support.context import Context
@@ -29,7 +29,7 @@ def recall(
 
     def seek(places: Mapping[ObjectId, np.ndarray]) -> Predicted[ObjectId]:
         prompts = {id: MaskPrompt(near=place, memories=objects[id].memories) for id, place in places.items()}
-        return best_for_memories(views.predict(prompts, {id for id in places if objects[id].is_asked_for}), expected)
+        return best_for_memories(views.predict(prompts, close_ups(objects)), expected)
 
     found = seek(places)
     cut_off = {id: box for id, box in found.masks.boxes.items() if _runs_off(box, found.sources[id].prediction.window)}
@@ -51,7 +51,7 @@ def places_to_seek(
             place = grown(flowed[id], settings.FLOW_MARGIN)
         else:
             # No detector will bring back a thing outside its classes, so the search for that widens quickly.
-            least = 0 if id in before or own.has_class else settings.ROAMING_MARGIN
+            least = 0 if id in before or own.target.has_class else settings.ROAMING_MARGIN
             place = grown(hull(np.array([last, flowed.get(id, moved(last, camera))])), settings.SEEK_MARGIN, least)
         places[id] = place.clip(0, 1)
     return places
@@ -77,7 +77,7 @@ def memorize(
         id for id in masks.ids if (id in sources and sources[id].used_memory) or _is_stale(followed[id].memory, time)
     ]
     ready_made = {id: MaskPrompt(masks.boxes[id]) for id in due if id not in sources}
-    predictions = views.predict(ready_made, {id for id in ready_made if followed[id].is_asked_for})
+    predictions = views.predict(ready_made, close_ups(followed))
     sources = {**sources, **{id: Source(own, settings.SEED_QUALITY, False) for id, own in predictions.items()}}
 
     def memories(ids: Sequence[ObjectId]) -> list[Memory]:

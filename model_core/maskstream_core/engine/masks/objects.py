@@ -1,5 +1,7 @@
 """The objects that are being followed, as of one keyframe."""
 
+from collections.abc import Hashable, Mapping
+
 import msgspec
 import numpy as np
 from msgspec.structs import replace
@@ -7,7 +9,6 @@ from msgspec.structs import replace
 from maskstream_core.engine.masks import settings
 from maskstream_core.engine.selection.selection import Target
 from maskstream_core.interfaces import Memory
-from maskstream_core.labels import UNKNOWN
 from maskstream_core.mask_batch import MaskBatch
 from maskstream_core.types import ObjectId, TrackKey
 
@@ -46,12 +47,13 @@ class Followed(msgspec.Struct, frozen=True):
         return bool(self.prompts or self.target.expressions)
 
     @property
-    def has_class(self) -> bool:
-        return self.target.label != UNKNOWN
-
-    @property
     def memories(self) -> tuple[Memory, ...]:
         return tuple(filter(None, (self.memory.anchor, self.memory.latest))) if self.memory else ()
+
+
+def close_ups(objects: Mapping[ObjectId, Followed]) -> dict[ObjectId, Hashable]:
+    """For `Views.predict`. What one sentence has found shares them, and all else that was asked for has its own."""
+    return {id: own.target.company or id for id, own in objects.items() if own.is_asked_for}
 
 
 class Objects(msgspec.Struct, frozen=True):
@@ -70,7 +72,7 @@ class Objects(msgspec.Struct, frozen=True):
             return False
         if not own.is_asked_for:
             return id in self.masks and abs(time - own.detected) <= settings.UNASKED_SECONDS
-        patience = settings.SEEK_SECONDS if own.has_class else settings.SEEK_UNKNOWN_SECONDS
+        patience = settings.SEEK_SECONDS if own.target.has_class else settings.SEEK_UNKNOWN_SECONDS
         return id in self.masks or abs(time - own.memory.seen) <= patience
 
     def without_memories(self) -> "Objects":

@@ -33,7 +33,7 @@ def _predict(context: Context, scene: Scene, number: int, id: ObjectId) -> Predi
     prompt, (height, width) = context.request.prompts[number], scene.segment.frame.size
     box = None if prompt.box is None else np.clip(np.array(prompt.box) / [width, height, width, height], 0, 1)
     points = tuple((min(x / width, 1), min(y / height, 1), inside) for x, y, inside in prompt.points)
-    predictions = scene.views.predict({id: MaskPrompt(box, points)}, close_up={id})
+    predictions = scene.views.predict({id: MaskPrompt(box, points)}, close_ups={id: id})
     if box is not None and not points:
         return best_for_boxes(predictions, {id: box})
     return best_for_points(id, predictions[id], points)

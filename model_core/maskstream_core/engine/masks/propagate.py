@@ -12,6 +12,7 @@ from msgspec.structs import replace
 from maskstream_core.engine.keyframes.flow import Flow
 from maskstream_core.engine.masks import memory, settings
 from maskstream_core.engine.masks.detected import from_boxes
+from maskstream_core.engine.masks.duplicates import without_duplicates
 from maskstream_core.engine.masks.objects import Followed, Objects
 from maskstream_core.engine.masks.scene import Scene
 from maskstream_core.engine.masks.warp import warp_onward
@@ -20,7 +21,6 @@ from maskstream_core.engine.selection.selection import Target
 from maskstream_core.engine.support.context import Context
 from maskstream_core.engine.tracking.keyframe import Detection, boxes_of
 from maskstream_core.geometry import overlaps, paired_overlaps
-from maskstream_core.labels import UNKNOWN
 from maskstream_core.mask_batch import MaskBatch
 from maskstream_core.types import ObjectId
 
@@ -54,7 +54,9 @@ def propagate(
 
     ready_made = _segmenter_masks(scene, detections) | seeds.masks
     boxes = {id: own.box for id, own in detections.items() if id not in ready_made}
-    predicted = from_boxes(context, scene.views, boxes, before)
+    predicted = from_boxes(
+        context, scene.views, boxes, before, {id: targets[id].company for id in boxes if targets[id].is_found}
+    )
     followed = dict(before.followed)
     for id in (*ready_made.ids, *predicted.masks.ids):
         score = detections[id].score if id in detections else seeds.scores[id]
@@ -64,9 +66,9 @@ def propagate(
         recalled, lost = _seek(before, missed, expected, scene, motion.camera)
         predicted, followed = predicted | recalled, followed | lost
 
-    masks = _without_duplicates(ready_made | predicted.masks, followed, time)
+    masks, followed = without_duplicates(ready_made | predicted.masks, followed, before, time)
     # What was followed back from a detection reaches that detection with no need of a memory.
-    retraced = {id for id in seeds.masks.ids if targets[id].label != UNKNOWN}
+    retraced = {id for id in seeds.masks.ids if targets[id].has_class}
     followed |= memory.memorize(context, scene.views, followed, masks.without(retraced), predicted.sources, time)
     return Objects(followed, masks)
 
@@ -82,7 +84,9 @@ def _stand_ins(before: Objects, expected: MaskBatch[ObjectId], scene: Scene) -> 
     taken = pointed.union(scene.selection.targets)
     free = [own for own in scene.keyframe.detections if scene.selection.id_of(own) not in taken]
     stand_ins = {}
-    for id, box in expected.without(pointed).boxes.items():
+    for id, box in expected.without(
+        pointed | {id for id in expected.ids if before.followed[id].target.is_part}
+    ).boxes.items():
         strangers = [own for own in free if own.key not in before.followed[id].neighbours]
         if detection := _lying_on(box, strangers, settings.STAND_IN_IOU):
             stand_ins[id] = detection
@@ -112,7 +116,9 @@ def _segmenter_masks(scene: Scene, detections: Mapping[ObjectId, Detection]) -> 
 
 
 def _detected(before: Followed | None, target: Target, score: float, own: Detection | None, scene: Scene) -> Followed:
-    neighbours = frozenset(other.key for other in scene.keyframe.detections if other.id and other is not own)
+    # A part may well fill its whole's box.
+    others = () if target.is_part else scene.keyframe.detections
+    neighbours = frozenset(other.key for other in others if other.id and other is not own)
     now = Followed(target, score, scene.keyframe.time, neighbours)
     return replace(now, prompts=before.prompts, memory=before.memory) if before else now
 
@@ -139,17 +145,3 @@ def _lying_on(box: np.ndarray, detections: Iterable[Detection], least: float) ->
     detections = list(detections)
     overlap = overlaps(boxes_of(detections), box[None])[:, 0]
     return detections[int(overlap.argmax())] if overlap.max(initial=0) > least else None
-
-
-def _without_duplicates(
-    masks: MaskBatch[ObjectId], followed: Mapping[ObjectId, Followed], time: float
-) -> MaskBatch[ObjectId]:
-    """Hide the lesser of two objects that have one mask: a prompt outranks a detection, and that a memory."""
-    masks = masks.take(sorted(masks.ids, key=lambda id: (not followed[id].prompts, followed[id].detected != time, id)))
-    # Masks that overlap so much have boxes that overlap at least half as much.
-    lesser, greater = np.nonzero(np.tril(overlaps(masks.bounds, masks.bounds) > settings.DUPLICATE_IOU / 2, -1))
-    same = masks.at(lesser.tolist()).iou(masks.at(greater.tolist())) > settings.DUPLICATE_IOU
-    kept = np.ones(len(masks), bool)
-    for row, better in zip(lesser[same], greater[same], strict=True):
-        kept[row] &= ~kept[better]
-    return masks.where(kept)

@@ -20,6 +20,8 @@ class Report(msgspec.Struct, frozen=True):
     matched: frozenset[int] = frozenset()
     """The sentences that have chosen something."""
     notices: tuple[Notice, ...] = ()
+    failures: dict[int, str] = {}
+    """The words that nothing fitted, the last time that each sentence chose nothing."""
 
     def noting(self, notice: Notice) -> "Report":
         return self if notice in self.notices else replace(self, notices=(*self.notices, notice))
@@ -35,13 +37,15 @@ def record(
 ) -> tuple[Report, FrameResult]:
     ids, is_over = limit.returned(request, {id: followed[id] for id in masks.ids})
     instances = []
-    for id, (box, counts) in encode(masks.take(ids), {id for id in ids if followed[id].prompts}, frame.size).items():
-        own = followed[id]
+    pointed, wholes = {id for id in ids if followed[id].prompts}, {id: followed[id].target.whole for id in ids}
+    for id, (box, counts) in encode(masks.take(ids), pointed, frame.size, wholes).items():
+        own, target = followed[id], followed[id].target
+        score = round(own.score, 4)
         instances.append(
-            Instance(id, own.target.label, round(own.score, 4), box, counts, own.target.expressions, own.prompts)
+            Instance(id, target.label, score, box, counts, target.expressions, own.prompts, target.whole or None)
         )
     spans = {own.id: (report.spans.get(own.id, (frame.index,))[0], frame.index) for own in instances}
     matched = report.matched.union(*(own.expressions for own in instances))
-    report = Report(report.spans | spans, matched, report.notices)
+    report = replace(report, spans=report.spans | spans, matched=matched)
     result = FrameResult(frame.index, frame.time, frame.size, instances)
     return report.noting(limit.over_limit(request)) if is_over else report, result

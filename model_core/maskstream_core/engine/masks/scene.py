@@ -25,10 +25,13 @@ class Scene:
 
     @property
     def detections(self) -> dict[ObjectId, Detection]:
-        """Those that have an id."""
-        return {id: own for own in self.keyframe.detections if (id := self.selection.id_of(own))}
+        """Those that have an id, and a search's sightings."""
+        return self.selection.detections(self.keyframe)
 
     def encode(self) -> None:
         """The costly half of the targets' masks, which needs nothing from earlier frames."""
         if self.keyframe.masks is None:
-            self.views.encode(own.box for id, own in self.detections.items() if id in self.selection.targets)
+            targets = self.selection.targets
+            self.views.encode(
+                own.box for id, own in self.detections.items() if id in targets and not targets[id].is_found
+            )

@@ -1,14 +1,14 @@
 """Which part of a keyframe SAM encodes for each object: the whole frame, or a close-up."""
 
 from collections import defaultdict
-from collections.abc import Container, Iterable, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 
 import numpy as np
 
 from maskstream_core.engine.prompting import settings
 from maskstream_core.engine.support.context import Context
 from maskstream_core.engine.tracking.keyframe import Detection, boxes_of
-from maskstream_core.geometry import WHOLE, areas, fit, grown, hull, intersections, prominence
+from maskstream_core.geometry import WHOLE, areas, centres, fit, grown, hull, intersections, prominence
 from maskstream_core.interfaces import MaskDecoder, MaskPrompt, Prediction
 from maskstream_core.mask_batch import Id
 
@@ -30,26 +30,53 @@ class Views:
     def encode(self, boxes: Iterable[np.ndarray]) -> None:
         """Encode now the views that these boxes will need."""
         for box in boxes:
-            self._decoder(self._region(box, close_up=False))
+            self._decoder(self._planned(box, WHOLE) or tuple(WHOLE))
 
-    def predict(self, prompts: Mapping[Id, MaskPrompt], close_up: Container[Id] = ()) -> dict[Id, Prediction]:
-        """A prompt that no planned close-up suits gets the whole frame, or, if it is in `close_up`, one of its own."""
-        groups = defaultdict(list)
+    def predict(
+        self, prompts: Mapping[Id, MaskPrompt], close_ups: Mapping[Id, Hashable] | None = None
+    ) -> dict[Id, Prediction]:
+        """A prompt that no planned close-up suits gets the whole frame, or a further one if it is in `close_ups`.
+
+        Those with equal values there share a few.
+        """
+        by_region, close_ups = defaultdict(list), close_ups or {}
+        unplaced: dict[Hashable, dict[Id, np.ndarray]] = defaultdict(dict)
         for id, prompt in prompts.items():
-            groups[self._region(prompt.region, id in close_up)].append(id)
+            if (box := prompt.region) is None:
+                by_region[tuple(WHOLE)].append(id)
+            elif id not in close_ups:
+                by_region[self._planned(box, WHOLE) or tuple(WHOLE)].append(id)
+            elif region := self._planned(box, self._around(box)):
+                by_region[region].append(id)
+            else:
+                unplaced[close_ups[id]][id] = box
+        for boxes in unplaced.values():
+            for region, ids in self._covering(boxes, self._context.profile.close_ups):
+                by_region[region] += ids
         predictions: dict[Id, Prediction] = {}
-        for region, ids in groups.items():
+        for region, ids in by_region.items():
             answers = self._context.in_batches(self._decoder(region), [prompts[id] for id in ids])
             predictions.update(zip(ids, answers, strict=True))
         return {id: predictions[id] for id in prompts}
 
-    def _region(self, box: np.ndarray | None, close_up: bool) -> Region:
-        if box is None:
-            return tuple(WHOLE)
-        own = self._around(box) if close_up else WHOLE
+    def _planned(self, box: np.ndarray, own: np.ndarray) -> Region | None:
+        """One that holds the box, and is not much larger than the view that it would otherwise get."""
         largest = self._context.profile.close_up_slack * areas(own)
-        planned = (region for region in self._close_ups if _holds(region, box[None])[0] and areas(region) < largest)
-        return tuple(next(planned, own))
+        return next(
+            (tuple(each) for each in self._close_ups if _holds(each, box[None])[0] and areas(each) < largest), None
+        )
+
+    def _covering(self, boxes: Mapping[Id, np.ndarray], count: int) -> list[tuple[Region, list[Id]]]:
+        """At most `count` close-ups. One that is too wide for its objects is split at the largest gap between them."""
+        ids, stacked = list(boxes), np.array(list(boxes.values()))
+        region, usual = self._around(hull(stacked)), np.median([areas(self._around(box)) for box in stacked])
+        if min(count, len(ids)) == 1 or areas(region) <= self._context.profile.close_up_slack * usual:
+            return [(tuple(region), ids)]
+        places = centres(stacked)[:, np.ptp(centres(stacked), axis=0).argmax()]
+        order = np.argsort(places, kind="stable")
+        fewer, more = sorted(np.split(order, [np.diff(places[order]).argmax() + 1]), key=len)
+        first = self._covering({ids[row]: stacked[row] for row in fewer}, count // 2)
+        return first + self._covering({ids[row]: stacked[row] for row in more}, count - len(first))
 
     def _decoder(self, region: Region) -> MaskDecoder:
         if region not in self._decoders:

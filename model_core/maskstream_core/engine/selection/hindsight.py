@@ -1,24 +1,30 @@
 """Selection in a file: each sentence is judged over a whole chapter, from what tracking kept of it."""
 
+from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import partial
 
 import numpy as np
+from msgspec.structs import replace
 
-from maskstream_core.engine.grounding.embeddings import embed_tracks
+from maskstream_core.engine.grounding.finds import Find, Registry, extended, is_there
+from maskstream_core.engine.grounding.search import Place, Search
 from maskstream_core.engine.grounding.snapshots import Snapshot
+from maskstream_core.engine.grounding.track_looks import LoggedLooks, with_looks
 from maskstream_core.engine.selection import settings
-from maskstream_core.engine.selection.search import Place, search
-from maskstream_core.engine.selection.selection import Selection, chosen
+from maskstream_core.engine.selection.answer import answers
+from maskstream_core.engine.selection.selection import Selection, selected
 from maskstream_core.engine.support.context import Context
 from maskstream_core.engine.support.journal import Journal, Resumable
 from maskstream_core.engine.tracking.crops import TrackCrops
 from maskstream_core.engine.tracking.keyframe import Keyframe
-from maskstream_core.engine.tracking.linking import Links, link
-from maskstream_core.engine.tracking.tabulate import confirmed, tabulate, with_embeddings
-from maskstream_core.interfaces import SELECTED
+from maskstream_core.engine.tracking.linking import Links, link, linkable
+from maskstream_core.engine.tracking.tabulate import confirmed, tabulate
+from maskstream_core.interfaces import SELECTED, Look
+from maskstream_core.language.subject import Subject
 from maskstream_core.table import TrackTable
-from maskstream_core.types import ObjectId, TrackKey
+from maskstream_core.types import ObjectId
 
 
 @dataclass(frozen=True)
@@ -35,53 +41,63 @@ def is_full(keyframes: int) -> bool:
     return keyframes >= settings.CHAPTER
 
 
-def ids_needed(context: Context) -> int:
-    """How many a chapter's searches may use."""
-    return settings.SEARCHES * context.profile.proposals
+class Logged:
+    """A chapter, as the footage that its sentences are judged by."""
 
+    def __init__(self, context: Context, journal: Journal, chapter: Chapter, first_id: ObjectId) -> None:
+        self._context, self._journal, self._chapter = context, journal, chapter
+        self._looks = LoggedLooks(context, journal, chapter.crops)
+        self._pieces: dict[ObjectId, list[ObjectId]] = defaultdict(list)
+        self._search = Search(context, journal, [Place(own.position, own.image) for own in chapter.snapshots])
+        self.ids, self.registry = confirmed(chapter.keyframes), Registry(first_id)
+        self.table = tabulate(chapter.keyframes, self.ids)
 
-def linked_table(
-    context: Context, journal: Journal, chapter: Chapter, before: Links
-) -> Resumable[tuple[TrackTable, dict[TrackKey, ObjectId], Links]]:
-    """The chapter's tracks with their embeddings, the pieces of each joined. Also each piece's id, and the links."""
-    ids, width = confirmed(chapter.keyframes), context.models.appearance.width
-    pieces = tabulate(chapter.keyframes, ids)
-    sums = yield from embed_tracks(context, journal, pieces, chapter.crops)
-    links = link(before, with_embeddings(pieces, sums, width), chapter.seen_later)
-    joined: dict[ObjectId, np.ndarray] = {}
-    for id, total in sums.items():
-        joined[links.resolved(id)] = joined.get(links.resolved(id), 0) + total
-    ids = {key: links.resolved(id) for key, id in ids.items()}
-    return with_embeddings(tabulate(chapter.keyframes, ids), joined, width), ids, links
+    def link(self, before: Links) -> Resumable[Links]:
+        """Join the pieces of each track."""
+        pieces, later = self.table, self._chapter.seen_later
+        near = pieces.only(linkable(before, pieces, later, not is_full(len(pieces.times))))
+        looks = yield from self._looks.of(near, {id: [id] for id in near.ids.tolist()})
+        links = link(before, with_looks(pieces, looks, self._context.models.appearance.width), later)
+        for id in pieces.ids.tolist():
+            self._pieces[links.resolved(id)].append(id)
+        self.ids = {key: links.resolved(id) for key, id in self.ids.items()}
+        self.table = tabulate(self._chapter.keyframes, self.ids)
+        return links
+
+    def looks(self, tracks: TrackTable, heads: bool) -> Resumable[dict[ObjectId, Look]]:
+        return self._looks.of(tracks, self._pieces, heads)
+
+    def finds(self, subject: Subject, wholes: Sequence[TrackTable]) -> Resumable[tuple[list[Find], np.ndarray]]:
+        searched, finds = np.array([place.keyframe for place in self._search.places], int), list[Find]()
+        for keyframe, sightings in zip(
+            searched, (yield from self._search.sightings(self.table, subject, wholes)), strict=True
+        ):
+            finds = extended(self.table, finds, keyframe, sightings, {})
+        return self.registry.named(finds) if is_there(finds, len(searched)) else [], searched
+
+    def choose(self, tracks: TrackTable, subject: Subject, odds: np.ndarray) -> Resumable[np.ndarray]:
+        """After a cut, the question is asked again."""
+        shots = {own.start: own for own in tracks.shots}
+        choose = partial(self._in_shot, tracks, subject, odds)
+        chosen = yield from self._journal.map(f"choice of {subject.text} from", dict[int, float], choose, shots)
+        confidences = np.zeros(len(odds))
+        for own in chosen:
+            np.maximum.at(confidences, np.array(list(own), int), list(own.values()))
+        return confidences
+
+    def _in_shot(self, tracks: TrackTable, subject: Subject, odds: np.ndarray, shot: range) -> dict[int, float]:
+        confidences = self._context.models.selector.choose(tracks.during(shot.start, shot.stop), subject, odds)
+        return {place: own for place, own in enumerate(confidences.tolist()) if own > SELECTED}
 
 
 def select(
     context: Context, journal: Journal, before: Links, chapter: Chapter, first_id: ObjectId
-) -> Resumable[tuple[Links, Selection]]:
-    """What is found gets ids from `first_id` on."""
-    table, ids, links = yield from linked_table(context, journal, chapter, before)
-    sentences, labels = context.request.expressions, dict(zip(table.ids.tolist(), table.labels, strict=True))
-    answers = yield from journal.map("sentence", np.ndarray, partial(context.models.selector.choose, table), sentences)
-    choices = {
-        number: {
-            id: confidence for id, confidence in zip(labels, answer.tolist(), strict=True) if confidence > SELECTED
-        }
-        for number, answer in zip(sentences, answers, strict=True)
-    }
-    unmatched = {number: text for number, text in sentences.items() if not choices[number]}
-    found = yield from search(context, journal, table, unmatched, _places(chapter), first_id)
-    targets = chosen(labels | found.labels, choices | found.choices)
-    return links, Selection(targets, ids, found.seeds, frozenset(labels.keys() - targets.keys()))
-
-
-def _places(chapter: Chapter) -> list[Place]:
-    """The snapshot nearest to the middle of each of a few equal parts."""
-    if not chapter.snapshots:
-        return []
-    keyframes = chapter.keyframes
-    count = int(
-        np.clip(np.ceil((keyframes[-1].time - keyframes[0].time) / settings.SEARCH_SECONDS), 1, settings.SEARCHES)
-    )
-    middles = ((np.arange(count) + 0.5) / count * len(keyframes)).astype(int)
-    nearest = np.abs(np.subtract.outer(middles, [own.position for own in chapter.snapshots])).argmin(1)
-    return [Place(keyframes[own.position], own.image) for own in (chapter.snapshots[n] for n in np.unique(nearest))]
+) -> Resumable[tuple[Links, Selection, ObjectId]]:
+    """What is found gets ids from `first_id` on. Last comes the first id that is still free."""
+    logged, given = Logged(context, journal, chapter, first_id), {}
+    links = yield from logged.link(before)
+    for number, sentence in context.request.expressions.items():
+        given[number] = yield from answers(context, logged, logged.choose, context.models.grounder.read(sentence))
+    selection = selected(given)
+    rejected = frozenset(logged.table.ids.tolist()) - selection.targets.keys()
+    return links, replace(selection, ids=logged.ids, rejected=frozenset(rejected)), logged.registry.next_id

@@ -1,50 +1,65 @@
 """Selection with no look-ahead: each sentence is judged anew on each keyframe, from the recent past."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 import msgspec
 import numpy as np
 from msgspec.structs import replace
 
-from maskstream_core.engine.grounding.embeddings import RunningEmbedding, embed_newest
+from maskstream_core.engine.grounding.finds import Find, Registry, extended
+from maskstream_core.engine.grounding.search import Place, Search
 from maskstream_core.engine.grounding.snapshots import may_search
+from maskstream_core.engine.grounding.track_looks import RunningLook, look_at_newest
 from maskstream_core.engine.selection import settings
-from maskstream_core.engine.selection.search import Found, Place, search
-from maskstream_core.engine.selection.selection import Selection, chosen, everything
+from maskstream_core.engine.selection.answer import Answer, answers
+from maskstream_core.engine.selection.selection import Selection, Target, everything, joined, selected, targets_of
 from maskstream_core.engine.support.context import Context
-from maskstream_core.engine.support.journal import Journal, complete
+from maskstream_core.engine.support.journal import Journal, Resumable, complete
 from maskstream_core.engine.tracking.keyframe import Keyframe
-from maskstream_core.engine.tracking.tabulate import confirmed, tabulate, with_embeddings
+from maskstream_core.engine.tracking.tabulate import confirmed, tabulate
 from maskstream_core.engine.tracking.track import Tracking
-from maskstream_core.interfaces import SELECTED, SelectorMemory
+from maskstream_core.interfaces import SELECTED, Look, SelectorMemory
+from maskstream_core.language.subject import Subject
 from maskstream_core.table import TrackTable
 from maskstream_core.types import ObjectId
+
+
+class Pursuit(msgspec.Struct, frozen=True):
+    """What is remembered of one subject."""
+
+    memory: SelectorMemory = {}
+    chosen: frozenset[ObjectId] = frozenset()
+    """By the selector, the last time that it was asked."""
+    finds: tuple[Find, ...] = ()
 
 
 class Judgement(msgspec.Struct, frozen=True):
     """A sentence's own state."""
 
-    memory: SelectorMemory = {}
-    chosen: dict[ObjectId, float] = {}
+    targets: tuple[dict[ObjectId, Target], ...] = ()
+    """For each of its subjects."""
+    pursuits: dict[str, Pursuit] = {}
+    """By a subject's text."""
     next_search: float = 0.0
-    search_wait: float = settings.FIRST_SEARCH_WAIT
+    fruitless: int = 0
+    """How many searches in a row have found nothing."""
 
 
 class Recent(msgspec.Struct, frozen=True):
     """This stage's state on a stream."""
 
     keyframes: tuple[Keyframe, ...] = ()
-    embeddings: dict[ObjectId, RunningEmbedding] = {}
+    looks: dict[ObjectId, RunningLook] = {}
     judgements: dict[int, Judgement] = {}
 
     def adding(self, keyframe: Keyframe) -> "Recent":
         """This is kept up without sentences too, so that one given in mid-stream has a past to judge."""
-        light = replace(keyframe, leftovers=keyframe.leftovers[:0], masks=None)
+        light = replace(keyframe, masks=None)
         window = [own for own in (*self.keyframes, light) if keyframe.time - own.time <= settings.RECENT_SECONDS]
         window = window[-settings.RECENT_KEYFRAMES :]
         present = set(confirmed(window).values())
-        embeddings = [(id, own) for id, own in self.embeddings.items() if id in present]
-        return Recent(tuple(window), dict(embeddings[-settings.RECENT_EMBEDDINGS :]), self.judgements)
+        looks = [(id, own) for id, own in self.looks.items() if id in present]
+        return Recent(tuple(window), dict(looks[-settings.RECENT_LOOKS :]), self.judgements)
 
 
 def select(
@@ -53,54 +68,118 @@ def select(
     tracking: Tracking,
     keyframe: Keyframe,
     image: np.ndarray,
-    visible: Mapping[ObjectId, str],
+    visible: Mapping[ObjectId, np.ndarray],
 ) -> tuple[Recent, Tracking, Selection]:
-    """`visible` labels the objects that had a mask on the last keyframe. What is found takes ids from `tracking`."""
+    """`visible` holds the boxes of the last keyframe's masks. What is found takes ids from `tracking`."""
     recent, sentences = before.adding(keyframe), context.request.expressions
     if not sentences:
         return replace(recent, judgements={}), tracking, everything(tracking.labels)
 
-    journal = Journal(context.models.parallelism)
+    journal, registry = Journal(context.models.parallelism), Registry(tracking.next_id)
     table = tabulate(list(recent.keyframes), confirmed(recent.keyframes))
-    embeddings = complete(embed_newest(context, journal, table, image, recent.embeddings), context.on_progress)
-    table = with_embeddings(table, {id: own.total for id, own in embeddings.items()}, context.models.appearance.width)
-    judgements = {
-        number: _judge(context, recent.judgements.get(number, Judgement()), table, sentence, set(visible))
-        for number, sentence in sentences.items()
-    }
+    subjects = {number: context.models.grounder.read(sentence) for number, sentence in sentences.items()}
+    every = [each for own in subjects.values() for subject in own for each in subject.with_relatives()]
+    looks, heads = recent.looks, any(own.needs_head for own in every)
+    if any(own.classes for own in every):
+        looks = complete(look_at_newest(context, journal, table, image, looks, heads), context.on_progress)
+    visible = {} if keyframe.camera is None else visible
+    for id in visible.keys() - set(table.ids.tolist()):
+        registry.note(keyframe.index, id, visible[id])
 
-    due = {n: sentences[n] for n, own in judgements.items() if not own.chosen and keyframe.time >= own.next_search}
-    places = [Place(keyframe, lambda: image)] if may_search(context) else []
-    found = complete(search(context, journal, table, due, places, tracking.next_id), context.on_progress)
-    judgements |= {number: _after_search(judgements[number], found, number, keyframe.time) for number in due}
-    if found.labels:
-        tracking = tracking.reserving(max(found.labels) + 1 - tracking.next_id)
-
-    choices = {number: judgement.chosen for number, judgement in judgements.items()}
-    targets = chosen({**visible, **tracking.labels, **found.labels}, choices)
-    return Recent(recent.keyframes, embeddings, judgements), tracking, Selection(targets, seeds=found.seeds)
-
-
-def _judge(context: Context, before: Judgement, table: TrackTable, sentence: str, visible: set[ObjectId]) -> Judgement:
-    # The selector speaks only of what is in view, and one miss by the detector must not hand the choice to another.
-    rows = table.last_rows[np.isin(table.ids, list(visible & before.chosen.keys()))]
-    rows = np.setdiff1d(rows, table.newest_rows)
-    newest = np.full(len(rows), len(table.times) - 1)
-    table = table.adding_rows(table.track[rows], newest, table.scores[rows], table.boxes[rows])
-
-    memory, confidences = context.models.selector.follow(before.memory, table, sentence)
-    context.on_progress()
-    pairs = zip(table.ids.tolist(), confidences.tolist(), strict=True)
-    now = {id: value for id, value in pairs if value > (settings.STAYS_CHOSEN if id in before.chosen else SELECTED)}
-    # With nothing better, a hidden choice stands, and so does what a search found for as long as it is in view.
-    unjudged = visible.union(table.ids.tolist()) - set(table.ids[table.track[table.newest_rows]].tolist())
-    return replace(
-        before, memory=memory, chosen=now or {id: own for id, own in before.chosen.items() if id in unjudged}
-    )
+    search = Search(context, journal, [Place(len(table.times) - 1, lambda: image)])
+    given, judgements, targets = {}, {}, dict[ObjectId, Target]()
+    for number, own in subjects.items():
+        past = _Past(context, recent.judgements.get(number, Judgement()), table, looks, search, registry, visible)
+        given[number] = complete(answers(context, past, past.choose, own), context.on_progress)
+        judgements[number] = past.judgement(number, given[number])
+        for part in judgements[number].targets:
+            targets = joined(targets, part)
+    selection = replace(selected(given), targets=targets)
+    return Recent(recent.keyframes, looks, judgements), tracking.reserving_up_to(registry.next_id), selection
 
 
-def _after_search(before: Judgement, found: Found, number: int, time: float) -> Judgement:
-    """Searches that find nothing grow ever rarer. What was found and is lost again is soon sought anew."""
-    wait = settings.FIRST_SEARCH_WAIT / 2 if number in found.choices else before.search_wait
-    longer = min(2 * wait, settings.LONGEST_SEARCH_WAIT)
-    return Judgement(before.memory, found.choices.get(number, {}), time + wait, longer)
+class _Past:
+    """The footage that one sentence is judged by. What a search finds is judged only when there is one."""
+
+    def __init__(
+        self,
+        context: Context,
+        before: Judgement,
+        table: TrackTable,
+        looks: Mapping[ObjectId, RunningLook],
+        search: Search,
+        registry: Registry,
+        visible: Mapping[ObjectId, np.ndarray],
+    ) -> None:
+        self._context, self._before, self._looks, self._visible = context, before, looks, visible
+        self._search, self._registry, self._pursuits = search, registry, dict(before.pursuits)
+        self._is_due = may_search(context) and (table.times[-1] >= before.next_search or table.cuts[-1])
+        self._searched = list[Subject]()
+        # The selector speaks only of what is in view, and one miss by the detector must not hand the choice to another.
+        kept = [id for own in before.targets for id in own if id in visible]
+        rows = np.setdiff1d(table.last_rows[np.isin(table.ids, kept)], table.newest_rows)
+        newest = np.full(len(rows), len(table.times) - 1)
+        self.table = table.adding_rows(table.track[rows], newest, table.scores[rows], table.boxes[rows])
+
+    def looks(self, tracks: TrackTable, heads: bool) -> Resumable[dict[ObjectId, Look]]:
+        yield from ()
+        return {id: self._looks[id].look for id in tracks.ids.tolist() if id in self._looks}
+
+    def finds(self, subject: Subject, wholes: Sequence[TrackTable]) -> Resumable[tuple[list[Find], np.ndarray]]:
+        if not self._is_due:
+            return [], np.zeros(0, int)
+        self._searched.append(subject)
+        table, pursuit = self.table, self._pursuits.get(subject.text, Pursuit())
+        finds = [own for find in pursuit.finds if (own := self._remembered(find))]
+        best = max((own.logit for find in finds for own in find.sightings), default=-np.inf)
+        (sightings,) = yield from self._search.sightings(table, subject, wholes, best)
+        finds = self._registry.named(extended(table, finds, len(table.times) - 1, sightings, self._visible))
+        self._pursuits[subject.text] = replace(pursuit, finds=tuple(finds))
+        present = [own for own in finds if own.id in self._visible or own.sightings[-1].frame == table.frames[-1]]
+        return present, np.zeros(0, int)
+
+    def choose(self, tracks: TrackTable, subject: Subject, odds: np.ndarray) -> Resumable[np.ndarray]:
+        yield from ()
+        before = self._pursuits.get(subject.text, Pursuit())
+        shot = tracks.during(tracks.shots[-1].start, len(tracks.times))
+        memory, confidences = self._context.models.selector.follow(before.memory, shot, subject, odds)
+        self._context.on_progress()
+        is_chosen = confidences > np.where(np.isin(tracks.ids, list(before.chosen)), settings.STAYS_CHOSEN, SELECTED)
+        self._pursuits[subject.text] = replace(before, memory=memory, chosen=frozenset(tracks.ids[is_chosen].tolist()))
+        return confidences * is_chosen
+
+    def judgement(self, number: int, given: Sequence[Answer]) -> Judgement:
+        """Searches that find nothing grow rarer, and much rarer for a class, which the detector would mostly see."""
+        earlier = (*self._before.targets, *[{}] * len(given))
+        targets = tuple(
+            targets_of(number, own) or self._standing(own.subject, old)
+            for own, old in zip(given, earlier, strict=False)
+        )
+        after = replace(self._before, targets=targets, pursuits=self._pursuits)
+        if not self._searched:
+            return after
+        fruitless = 0 if any(targets) else self._before.fruitless + 1
+        is_of_a_class = all(own.classes for own in self._searched)
+        most = settings.DOUBLINGS_FOR_A_CLASS if is_of_a_class else settings.DOUBLINGS
+        wait = self._context.profile.search_interval * 2 ** min(max(fruitless - 1, 0), most)
+        # Sentences that search at the same moments share the work.
+        return replace(after, next_search=(self.table.times[-1] // wait + 1) * wait, fruitless=fruitless)
+
+    def _standing(self, subject: Subject, targets: Mapping[ObjectId, Target]) -> dict[ObjectId, Target]:
+        """With nothing better, a hidden choice stands, and what a search found stands until the next one."""
+        table, finds = self.table, self._pursuits.get(subject.text, Pursuit()).finds
+        unjudged = {*self._visible, *table.ids.tolist()} - set(table.ids[table.track[table.newest_rows]].tolist())
+        if self._is_due:
+            unjudged -= {own.id for own in finds if own.sightings[-1].frame == table.frames[-1]}
+        else:
+            unjudged |= {own.id for own in finds}
+        return {id: own for id, own in targets.items() if id in unjudged}
+
+    def _remembered(self, find: Find) -> Find | None:
+        """Without the sightings that are no longer in the table. One that is still in view keeps its last."""
+        sightings = tuple(own for own in find.sightings if own.frame >= self.table.frames[0])
+        if find.track and find.track not in self.table.ids:
+            return None
+        if not sightings and find.id in self._visible:
+            sightings = (replace(find.sightings[-1], frame=int(self.table.frames[-2:][0]), box=self._visible[find.id]),)
+        return replace(find, sightings=sightings[-settings.RECENT_SIGHTINGS :]) if sightings else None

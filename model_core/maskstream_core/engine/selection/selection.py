@@ -1,22 +1,36 @@
 """What selection hands to the mask stage."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 import msgspec
+from msgspec.structs import replace
+from scipy.special import expit
 
-from maskstream_core.engine.tracking.keyframe import Detection
+from maskstream_core.engine.selection.answer import Answer
+from maskstream_core.engine.tracking.keyframe import Detection, Keyframe
+from maskstream_core.labels import UNKNOWN
 from maskstream_core.mask_batch import MaskBatch
-from maskstream_core.types import ObjectId, TrackKey
-
-Choices = Mapping[int, Mapping[ObjectId, float]]
-"""By a sentence's number: the objects that it chose, each with its confidence."""
+from maskstream_core.types import NO_ID, NO_KEY, ObjectId, TrackKey
 
 
-class Target(msgspec.Struct, frozen=True):
+class Target(msgspec.Struct, frozen=True, omit_defaults=True):
     """An object that is to be returned."""
 
     label: str
     expressions: dict[int, float] = {}
+    is_found: bool = False
+    """Whether a search found it, and it has no track."""
+    is_part: bool = False
+    whole: ObjectId = NO_ID
+
+    @property
+    def has_class(self) -> bool:
+        return not self.is_found and self.label != UNKNOWN
+
+    @property
+    def company(self) -> tuple[int, ...]:
+        """Equal for the objects that the same sentences found, which are followed together. Empty for any other."""
+        return tuple(self.expressions) if self.is_found else ()
 
 
 class Seeds(msgspec.Struct, frozen=True):
@@ -41,12 +55,20 @@ class Selection(msgspec.Struct, frozen=True):
     """By frame index."""
     rejected: frozenset[ObjectId] | None = None
     """In a chapter of a file: the tracks that were judged and not chosen."""
+    sightings: dict[int, dict[ObjectId, Detection]] = {}
+    """By frame index: where a search saw the targets that it found."""
+    failures: dict[int, str] = {}
+    """For each sentence that chose nothing, the words that nothing fitted."""
 
     def inherited(self, earlier: Mapping[ObjectId, Target]) -> dict[ObjectId, Target]:
         """Those of an earlier chapter's targets that this one has no track for, and so no say in."""
         if self.rejected is None:
             return {}
         return {id: own for id, own in earlier.items() if id not in self.targets and id not in self.rejected}
+
+    def detections(self, keyframe: Keyframe) -> dict[ObjectId, Detection]:
+        tracked = {id: own for own in keyframe.detections if (id := self.id_of(own))}
+        return tracked | self.sightings.get(keyframe.index, {})
 
     def id_of(self, detection: Detection) -> ObjectId:
         return self.ids.get(detection.key, detection.id)
@@ -57,10 +79,36 @@ def everything(labels: Mapping[ObjectId, str]) -> Selection:
     return Selection({id: Target(label) for id, label in labels.items()})
 
 
-def chosen(labels: Mapping[ObjectId, str], choices: Choices) -> dict[ObjectId, Target]:
-    """Those of the labelled objects that some sentence chose."""
-    targets = {}
-    for id, label in labels.items():
-        if expressions := {number: round(ids[id], 4) for number, ids in choices.items() if id in ids}:
+def selected(answers: Mapping[int, Sequence[Answer]]) -> Selection:
+    """From the answers to each sentence's subjects, by its number."""
+    targets, sightings = dict[ObjectId, Target](), dict[int, dict[ObjectId, Detection]]()
+    for number, own in answers.items():
+        for answer in own:
+            targets = joined(targets, targets_of(number, answer))
+            for id, find in answer.finds.items():
+                for seen in () if find.track else find.sightings:
+                    detection = Detection(NO_KEY, id, answer.subject.noun, float(expit(seen.odds)), seen.box)
+                    sightings.setdefault(seen.frame, {}).setdefault(id, detection)
+    failures = {number: own[0].failed for number, own in answers.items() if own and all(each.failed for each in own)}
+    return Selection(targets, sightings=sightings, failures=failures)
+
+
+def targets_of(number: int, answer: Answer) -> dict[ObjectId, Target]:
+    targets, subject = {}, answer.subject
+    for (id, confidence), label in zip(answer.confidences.items(), answer.table.labels, strict=True):
+        expressions = {number: round(confidence, 4)}
+        if find := answer.finds.get(id):
+            targets[id] = Target(
+                subject.noun, expressions, not find.track, subject.is_part or bool(find.whole), find.whole
+            )
+        else:
             targets[id] = Target(label, expressions)
     return targets
+
+
+def joined(first: Mapping[ObjectId, Target], second: Mapping[ObjectId, Target]) -> dict[ObjectId, Target]:
+    """An object that is in both has the sentences of both, and the first's label."""
+    both = first.keys() & second.keys()
+    return {**second, **first} | {
+        id: replace(first[id], expressions=first[id].expressions | second[id].expressions) for id in both
+    }

@@ -49,6 +49,7 @@ class State(msgspec.Struct, frozen=True):
     log_length: int = 0
     chapters: tuple[ChapterSpan, ...] = ()
     crops: dict[TrackKey, TrackCrops] = {}
+    snapshot_time: float = 0.0
     links: Links = Links()
     backward: Backward = Backward()
 

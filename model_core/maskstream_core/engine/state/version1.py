@@ -7,7 +7,6 @@ from typing import Any
 import msgspec
 import numpy as np
 
-from maskstream_core.engine.grounding.embeddings import RunningEmbedding
 from maskstream_core.engine.keyframes.flow import Flow
 from maskstream_core.engine.keyframes.schedule import Schedule
 from maskstream_core.engine.masks.forward import Masking
@@ -53,7 +52,7 @@ def state(data: bytes) -> State:
         schedule=old["watch"] and _schedule(old["watch"]),
         tracking=Tracking(_roster(old["roster"]), dict.fromkeys(old["placed"], NO_ID)),
         masking=Masking(_objects(old["shown"]), report, frozenset(old["placed"])),
-        recent=_recent(old["recent"]),
+        recent=_recent(old["recent"], {own["role"]["id"]: own["role"]["label"] for own in old["shown"]}),
         log_length=keyframes + len(chapters),
         chapters=chapters,
     )
@@ -93,9 +92,7 @@ def _keyframe(old: Fields) -> Keyframe:
         Detection(key, id, label, score, array(box)) for key, id, label, score, box, _, _ in old["sightings"]
     )
     masks = _masks((own[0], own[5]) for own in old["sightings"]) or None
-    return Keyframe(
-        old["index"], old["time"], old["aspect"], _optional(old["camera"]), detections, array(old["doubts"]), masks
-    )
+    return Keyframe(old["index"], old["time"], old["aspect"], _optional(old["camera"]), detections, masks)
 
 
 def _schedule(old: Fields) -> Schedule:
@@ -109,9 +106,15 @@ def _roster(old: Fields) -> Roster:
     return _same(old | {"tracks": tracks, "next_key": old["next_serial"]}, Roster)
 
 
-def _recent(old: Fields) -> Recent:
-    embeddings = _same(old["looks"], dict[int, RunningEmbedding])
-    return Recent(tuple(map(_keyframe, old["keyframes"])), embeddings, _same(old["judgements"], dict[int, Judgement]))
+def _recent(old: Fields, labels: dict[int, str]) -> Recent:
+    """Its embeddings lack the colours that a look has, so each track is looked at afresh."""
+    judgements = {
+        number: Judgement(
+            ({id: Target(labels[id], {number: round(own, 4)}) for id, own in judged["chosen"].items() if id in labels},)
+        )
+        for number, judged in old["judgements"].items()
+    }
+    return Recent(tuple(map(_keyframe, old["keyframes"])), {}, judgements)
 
 
 def _target(role: Fields) -> Target:

@@ -25,8 +25,6 @@ class Keyframe(msgspec.Struct, frozen=True, tag=True):
     camera: np.ndarray | None
     """How the background has moved since the last keyframe. None at the start of a shot."""
     detections: tuple[Detection, ...]
-    leftovers: np.ndarray
-    """(n, 4) boxes of the queries that came to nothing."""
     masks: MaskBatch[TrackKey] | None = None
     """From a segmenter that makes its own."""
 

@@ -1,12 +1,5 @@
 """This stage's tuned numbers, beside MiNQVIS's own. One with no measurement beside it was set by eye."""
 
-LEFTOVERS = 12
-"""How many of a keyframe's untracked queries are kept, for a search to start from."""
-LEFTOVER_BACKGROUND = 0.95
-"""A query that is surer than this of being background is not kept."""
-LEFTOVER_IOU = 0.6
-"""Nor is one that overlaps a detection, or a likelier leftover, by more than this."""
-
 CROP_SIDE = 224
 """SigLIP's input."""
 CROP_MARGIN = 0.08

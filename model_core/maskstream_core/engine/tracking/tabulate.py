@@ -1,12 +1,10 @@
 """From keyframes to the track table."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import replace
 
 import numpy as np
 
 from maskstream_core.engine.tracking.keyframe import Keyframe, boxes_of
-from maskstream_core.minqvis.gate import unit
 from maskstream_core.table import TrackTable
 from maskstream_core.types import ObjectId, TrackKey
 
@@ -40,9 +38,3 @@ def tabulate(keyframes: list[Keyframe], ids: Mapping[TrackKey, ObjectId]) -> Tra
         np.array([own.score for _, own in rows]),
         boxes_of(own for _, own in rows),
     )
-
-
-def with_embeddings(table: TrackTable, sums: Mapping[ObjectId, np.ndarray], width: int) -> TrackTable:
-    """`sums` holds, for some of the tracks, the sum of their crops' embeddings."""
-    vectors = np.array([sums.get(id, np.zeros(width)) for id in table.ids.tolist()], np.float32)
-    return replace(table, embeddings=unit(vectors.reshape(-1, width)))

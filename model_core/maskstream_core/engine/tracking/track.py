@@ -5,21 +5,20 @@ from functools import partial
 from typing import NamedTuple
 
 import msgspec
-import numpy as np
 from msgspec.structs import replace
 
 from maskstream_core.engine.keyframes.camera import movement
 from maskstream_core.engine.keyframes.schedule import Scheduled
 from maskstream_core.engine.keyframes.segments import Segment
+from maskstream_core.engine.profiles import Profile
 from maskstream_core.engine.support.context import Context
 from maskstream_core.engine.support.prefetch import prefetch
-from maskstream_core.engine.tracking import settings
-from maskstream_core.engine.tracking.keyframe import Detection, Keyframe, boxes_of
-from maskstream_core.geometry import WHOLE, fit, overlaps
+from maskstream_core.engine.tracking.keyframe import Detection, Keyframe
+from maskstream_core.geometry import WHOLE, fit
 from maskstream_core.interfaces import Queries
 from maskstream_core.mask_batch import MaskBatch
 from maskstream_core.minqvis.colours import signatures, with_colours
-from maskstream_core.minqvis.gate import gate, softmax
+from maskstream_core.minqvis.gate import gate
 from maskstream_core.minqvis.tracker import Roster, Tracker
 from maskstream_core.types import ObjectId, TrackKey
 
@@ -50,6 +49,9 @@ class Tracking(msgspec.Struct, frozen=True):
     def reserving(self, count: int) -> "Tracking":
         return replace(self, roster=self.roster.reserving(count))
 
+    def reserving_up_to(self, next_id: ObjectId) -> "Tracking":
+        return self.reserving(next_id - self.next_id)
+
     def reserving_for(self, prompts: Iterable[int]) -> "Tracking":
         new = [number for number in prompts if number not in self.prompt_ids]
         ids = {number: ObjectId(id) for id, number in enumerate(new, self.next_id)}
@@ -72,13 +74,15 @@ def track(context: Context, tracker: Tracker, state: Tracking, segments: Iterabl
         yield Tracked(segment, state, keyframe)
 
 
+def detector_size(size: tuple[int, ...], profile: Profile) -> tuple[int, int]:
+    return fit(size[1] / size[0], profile.detector_pixels, _STRIDE)
+
+
 def _detect(context: Context, segment: Segment) -> Queries | None:
     """The costly half, which needs nothing from earlier frames."""
     if not segment.end.is_keyframe:
         return None
-    frame = segment.frame
-    size = fit(frame.size[1] / frame.size[0], context.profile.detector_pixels, _STRIDE)
-    queries = context.models.segmenter.queries(frame.image, size)
+    queries = context.models.segmenter.queries(segment.frame.image, detector_size(segment.frame.size, context.profile))
     context.on_progress()
     return queries
 
@@ -99,17 +103,5 @@ def _associate(
         logits = queries.masks[found.queries[[n for _, n in seen]]]
         masks = MaskBatch.cropped((own.key for own, _ in seen), [WHOLE] * len(seen), logits)
     aspect, camera = frame.size[1] / frame.size[0], moved.camera if moved else None
-    keyframe = Keyframe(frame.index, frame.time, aspect, camera, detections, _leftovers(queries, detections), masks)
+    keyframe = Keyframe(frame.index, frame.time, aspect, camera, detections, masks)
     return replace(state, roster=roster).reserving_for(item.prompts), keyframe
-
-
-def _leftovers(queries: Queries, detections: tuple[Detection, ...]) -> np.ndarray:
-    """The boxes of the likeliest queries that repeat neither a detection nor each other."""
-    background = softmax(queries.logits, -1)[:, -1]
-    boxes = boxes_of(detections).astype(queries.boxes.dtype)
-    for query in np.argsort(background, kind="stable")[: np.count_nonzero(background < settings.LEFTOVER_BACKGROUND)]:
-        if len(boxes) == len(detections) + settings.LEFTOVERS:
-            break
-        if not (overlaps(boxes, queries.boxes[query, None]) > settings.LEFTOVER_IOU).any():
-            boxes = np.vstack([boxes, queries.boxes[query]])
-    return boxes[len(detections) :]

@@ -7,9 +7,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from maskstream_core.mtcm.reader import CUES, TAGS, Role
+from maskstream_core.language.nouns import CLASS_NAMES, NARROW, OTHER_NAMES, plural
+from maskstream_core.language.reader import CUES, TAGS, Role
 from maskstream_core.mtcm.simulation import lexicon
-from maskstream_core.mtcm.simulation.lexicon import AFTER, BEFORE, CLASS_NAMES, HELD_OUT, OTHER_NAMES, RULES
+from maskstream_core.mtcm.simulation.lexicon import AFTER, BEFORE, HELD_OUT, RULES
 from maskstream_core.mtcm.simulation.truth import EVENTS, MOVEMENTS, NEGATABLE, PLACES, RELATIONS, SCALES
 
 _COMMON = ("car", "dog", "bicycle", "horse", "bird", "cat", "motorcycle", "truck", "boat", "cow")
@@ -47,7 +48,10 @@ class Writer:
 
     def sentence(self) -> Sentence:
         cues = self._cues()
-        several = self._chance(0.42 if cues & {*MOVEMENTS, *EVENTS} else 0.15) and not cues & {"first", "last"}
+        several = self._chance(0.42 if cues & {*MOVEMENTS, *EVENTS} else 0.15 if cues else 0.3) and not cues & {
+            "first",
+            "last",
+        }
         several = several or "except" in cues
         before, after = self._conditions(cues, several)
         for rule, chance in (("{unseen}", 0.12 if cues else 0.45), ("{place}", 0.1 if cues else 0.3)):
@@ -67,7 +71,12 @@ class Writer:
             words = _tagged(self._expand("{courtesy}"), Role.COURTESY) + words
         if self._chance(0.03):
             words += _tagged(self._expand("{thanks}"), Role.COURTESY)
-        return self._with_an(words)
+        return self._with_an(self._terse(words) if self._chance(0.1) else words)
+
+    def _terse(self, words: Sentence) -> Sentence:
+        """As people type in haste: "guy on left", "man black shirt"."""
+        dropped = {"the", "a", "is", "are"} | ({"in", "with", "wearing"} if self._chance(0.4) else set())
+        return [word for word in words if word.text not in dropped or (word.cues and word.text not in ("the", "a"))]
 
     def _cues(self) -> set[str]:
         groups = [(), (MOVEMENTS + EVENTS,), (PLACES + SCALES,), (RELATIONS,)]
@@ -184,14 +193,14 @@ class Writer:
         noun, cues = self._noun(), number
         if not bare and self._chance(0.07):
             noun, cues = self._expand("(object/object/thing/one/one/item)"), [*number, "anything"]
-        elif noun in lexicon.NARROW:
+        elif noun in NARROW:
             cues = [*number, "narrow"]
         elif not several and self._chance(0.02):
             noun = self._expand("{likeness} of (a/the) ") + " " + noun
         qualities = self._qualities(0.45 if plain else 0.2)
         if several and self._chance(0.12):
             return _tagged(self._expand("(every/each/any)")) + before + qualities + _tagged(noun, Role.SUBJECT, cues)
-        head = _tagged(lexicon.plural(noun) if several else noun, Role.SUBJECT, cues)
+        head = _tagged(plural(noun) if several else noun, Role.SUBJECT, cues)
         many = (
             "(the/the/the/the/////all/all the/all of the/two/the two/three/both/some/several/a {group} of/a {group} of)"
         )
@@ -203,15 +212,29 @@ class Writer:
         article = _tagged(self._expand(many if several else one))
         if before and not several and self._chance(0.08):
             group = _tagged(self._expand("of (the/the two/the three/all the)")) + qualities
-            return _tagged("the") + before + group + _tagged(lexicon.plural(noun), Role.SUBJECT, cues)
-        if plain and self._chance(0.05):
-            return self._landmark("'s") + qualities + head
-        if plain and self._chance(0.05):
+            return _tagged("the") + before + group + _tagged(plural(noun), Role.SUBJECT, cues)
+        if self._chance(0.12 + 0.15 * several if plain else 0.02):
+            return self._part(before + qualities, several)
+        if plain and self._chance(0.3 if several else 0.06):
             both = ("both", "several")
-            other = _tagged(self._expand("(the/a/his/)")) + self._qualities(0.2)
-            other += _tagged(self._noun(), Role.SUBJECT, ["several"])
+            other = _tagged(self._expand("(the/all//)" if several else "(the/a/his/)")) + self._qualities(0.2)
+            other += _tagged(plural(self._noun()) if several else self._noun(), Role.SUBJECT, ["several"])
             return article + qualities + head + _tagged("and", cues=both) + other
         return article + before + qualities + head
+
+    def _part(self, qualities: Sentence, several: bool) -> Sentence:
+        """Something with its owner: "the man's hat", "her shoes", "the cap of the bottle", "the bottle cap"."""
+        noun = self.random.choice(lexicon.PART_NAMES) if self._chance(0.7) else self._noun()
+        head = _tagged(plural(noun) if several else noun, Role.SUBJECT, ["several"] * several)
+        form = self.random.random()
+        if form < 0.35:
+            return self._landmark("'s") + qualities + head
+        if form < 0.5:
+            return _tagged(self._expand("(his/her/her/its/their)")) + qualities + head
+        words = _tagged(self._expand("(the/the/a/)" if not several else "(the/)")) + qualities
+        if form < 0.65:
+            return words + _tagged(self._noun(), Role.SUBJECT, ["several"] * several) + head
+        return words + head + _tagged("of", cues=["with"]) + self._landmark("")
 
     def _landmark(self, ending: str) -> Sentence:
         """What is said of the other thing, as in "next to the largest fish", is neither a cue nor a detail."""
@@ -220,7 +243,10 @@ class Writer:
         if self._chance(0.12):
             article = "the " + self.random.choice(BEFORE[self.random.choice([*PLACES, *SCALES, "still", "active"])])
         words = _tagged(self._expand(article + " {quality}" * self._chance(0.25)))
-        words += _tagged(lexicon.plural(noun) if several else noun + ending, Role.LANDMARK)
+        if ending and self._chance(0.15):
+            noun = self._expand("(people/children/men/women/everyone/everybody/someone/anyone)")
+            words = words if noun.endswith("n") and self._chance(0.5) else []
+        words += _tagged(plural(noun) if several else noun + ending, Role.LANDMARK)
         own, chance = ("{dress}", 0.2) if noun in lexicon.PEOPLE else ("with {feature}", 0.06)
         return words + (self._clause(own, several, lead=("", "ing")) if not ending and self._chance(chance) else [])
 
@@ -230,10 +256,11 @@ class Writer:
             CLASS_NAMES["person"],
             CLASS_NAMES[self.random.choice(_COMMON)][:2],
             self.random.choice(list(CLASS_NAMES.values())),
-            self.random.choices(list(OTHER_NAMES.values()), [4, 6, 1, 1])[0],
+            self.random.choice(list(OTHER_NAMES.values())),
             lexicon.RARE_NAMES,
+            lexicon.PART_NAMES,
         ]
-        return self.random.choice(self.random.choices(pools, [24, 12, 14, 18, 14, 18])[0])
+        return self.random.choice(self.random.choices(pools, [22, 11, 12, 16, 16, 14, 9])[0])
 
     def _qualities(self, chance: float) -> Sentence:
         count = self._chance(chance) + self._chance(chance / 5)

@@ -8,9 +8,9 @@ from torch import Tensor, nn
 from torch.nn.functional import binary_cross_entropy_with_logits, cross_entropy
 from torch.nn.utils.rnn import pad_sequence
 
-from maskstream_core.mtcm.reader import Reader, Role
+from maskstream_core.language.reader import Reader, Role
+from maskstream_core.language.text import TextEncoder
 from maskstream_core.mtcm.simulation.sentences import Sentence, tags_of
-from maskstream_core.mtcm.text import TextEncoder
 
 _CHUNK = 4096
 

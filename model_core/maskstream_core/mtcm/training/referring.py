@@ -14,8 +14,8 @@ from maskstream_core.checkpoints import find
 from maskstream_core.config import ModelConfig
 from maskstream_core.datasets.files import DataError, reading
 from maskstream_core.datasets.referring import read_referring
+from maskstream_core.language.reading import READER_FILE
 from maskstream_core.mtcm.agreement import VOCABULARY_FILE
-from maskstream_core.mtcm.language import READER_FILE
 from maskstream_core.mtcm.model import MTCM
 from maskstream_core.mtcm.selector import load_matcher
 from maskstream_core.mtcm.tokens import Agreement

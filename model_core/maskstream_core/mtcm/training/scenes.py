@@ -7,8 +7,8 @@ from typing import TypeVar
 import numpy as np
 import torch
 
-from maskstream_core.mtcm.language import word_features
-from maskstream_core.mtcm.reader import CUES, LACKS, Role
+from maskstream_core.language.reader import CUES, LACKS, Role
+from maskstream_core.language.reading import word_features
 from maskstream_core.mtcm.simulation.cast import Cues, cast_scene, tells_apart
 from maskstream_core.mtcm.simulation.looks import Looks
 from maskstream_core.mtcm.simulation.tracker import track

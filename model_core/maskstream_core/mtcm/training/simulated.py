@@ -8,30 +8,25 @@ from torch import nn
 
 from maskstream_core.checkpoints import find
 from maskstream_core.config import ModelConfig
-from maskstream_core.models.siglip import Siglip
-from maskstream_core.mtcm.agreement import Vocabulary
-from maskstream_core.mtcm.language import save_reader
-from maskstream_core.mtcm.reader import Reader
-from maskstream_core.mtcm.simulation.lexicon import vocabulary_words
+from maskstream_core.language.reader import Reader
+from maskstream_core.language.reading import save_reader
+from maskstream_core.language.text import TextEncoder
 from maskstream_core.mtcm.simulation.sentences import Writer, tags_of
-from maskstream_core.mtcm.text import TextEncoder
 from maskstream_core.mtcm.training.reader import Tagged, Tagging, encode
 from maskstream_core.mtcm.training.scenes import Scenes, with_drills
 from maskstream_core.mtcm.training.stages import MtcmRecipe
-from maskstream_core.runtime import Runtime
 from maskstream_core.training.plan import Decoder, Plan, Schedule, Stage
 
 
 class SimulatedRecipe(MtcmRecipe):
     text_model: str = ModelConfig.text_model
-    appearance_model: str = ModelConfig.appearance_model
     sentences: PositiveInt
     scenes: PositiveInt
     eventful_scenes: PositiveInt
     reader: Schedule
 
     def plan(self, data: Path, decode: Decoder) -> Plan:
-        text, appearance = find(self.text_model, "text_model"), find(self.appearance_model, "appearance_model")
+        text = find(self.text_model, "text_model")
         encoder, writer = TextEncoder(text.folder), Writer(self.seed)
         reader, model = Reader(encoder.width), self.new_model(encoder.width)
         written = [writer.sentence() for _ in range(self.sentences)]
@@ -46,7 +41,6 @@ class SimulatedRecipe(MtcmRecipe):
         def save(folder: Path) -> None:
             save_reader(folder, reader, text.folder)
             model.save(folder)
-            Vocabulary.embed(*vocabulary_words(), encoder, Siglip(appearance, Runtime("cpu"))).save(folder)
 
         reading = Stage("reader", Tagging(reader), reader, draw_sentence, self.reader)
         choosing = self.stages(model, with_drills(scenes, self.eventful_scenes))

@@ -9,9 +9,9 @@ from torch import Tensor, nn
 from torch.nn.functional import binary_cross_entropy_with_logits
 from torch.nn.utils.rnn import pad_sequence
 
+from maskstream_core.language.reader import TAGS
 from maskstream_core.mtcm.layers import Words
 from maskstream_core.mtcm.model import MTCM, PAPER, PARTS, Part, Shape
-from maskstream_core.mtcm.reader import TAGS
 from maskstream_core.mtcm.tokens import TOKEN_WIDTH
 from maskstream_core.mtcm.training.windows import Example
 from maskstream_core.training.plan import Recipe, Schedule, Stage

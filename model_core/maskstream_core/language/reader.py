@@ -29,6 +29,9 @@ CUES = (
 "lacks" marks every word of a clause that says what the subject has not, such as "without a helmet".
 """
 
+DESCRIBING = frozenset({"several", "narrow", "anything", "both", "lacks", "except"})
+"""The cues that say what is meant. The others say which."""
+
 TAGS = len(Role) + len(CUES)
 LACKS = len(Role) + CUES.index("lacks")
 

@@ -13,12 +13,14 @@ from transformers import AutoTokenizer
 from maskstream_core.runtime.network import pretrained
 
 _WORD = re.compile(r"[^\W_]+(?:'[^\W_]+)?")
+_LOST_APOSTROPHE = re.compile(r"(?<=\w) s\b")
 _BATCH = 64
 
 
 def split_words(sentence: str) -> list[str]:
     """A sentence without its capitals and punctuation."""
-    return _WORD.findall(unicodedata.normalize("NFKC", sentence).casefold().replace("\u2019", "'"))
+    text = unicodedata.normalize("NFKC", sentence).casefold().replace("\u2019", "'")
+    return _WORD.findall(_LOST_APOSTROPHE.sub("'s", text))
 
 
 class TextEncoder:

@@ -1,7 +1,8 @@
-"""From a sentence to all that MTCM needs of it: word features, and the nouns and phrases to compare tracks with."""
+"""Running the text encoder and the reader on a sentence."""
 
 from dataclasses import dataclass
-from itertools import compress, groupby
+from functools import lru_cache
+from itertools import groupby
 from pathlib import Path
 
 import numpy as np
@@ -9,28 +10,43 @@ import torch
 from torch import Tensor
 
 from maskstream_core.checkpoints import fingerprint
-from maskstream_core.mtcm.reader import CUES, LACKS, Reader, Role
-from maskstream_core.mtcm.text import TextEncoder, split_words
+from maskstream_core.language.reader import CUES, Reader, Role
+from maskstream_core.language.text import TextEncoder, split_words
 from maskstream_core.types import ModelUnavailableError
-from maskstream_core.weights import load_weights, save_weights
+from maskstream_core.weights import load_weights, own_or_shipped, save_weights
 
 READER_FILE = "reader.safetensors"
 
 
 @dataclass(frozen=True)
 class Reading:
+    words: list[str]
     features: Tensor
     """(L, C)"""
-    subjects: tuple[str, ...]
-    """One noun, or several for "the man and the dog"."""
-    phrase: str
-    """The subject with the details that it has."""
-    sentence: str
-    """All but what the subject lacks. SigLIP cannot read a negation: to it, "without a hat" asks for a hat."""
-    lacked: str
-    """What the subject is said not to have, or nothing."""
-    landmark: str | None
-    cues: dict[str, float]
+    tags: np.ndarray
+    """(L, TAGS)"""
+
+    @property
+    def roles(self) -> np.ndarray:
+        return self.tags[:, : len(Role)].argmax(1)
+
+    @property
+    def cues(self) -> dict[str, float]:
+        """How surely some word speaks of each."""
+        return dict(zip(CUES, self.tags[:, len(Role) :].max(0).tolist(), strict=True))
+
+    def marked(self, cue: str) -> np.ndarray:
+        """(L,) which words speak of it."""
+        return self.tags[:, len(Role) + CUES.index(cue)] > 0.5
+
+    def spans(self, role: Role) -> list[range]:
+        """The runs of words that have a role: the sure ones in their order, then the doubtful."""
+        return sorted(runs(self.roles == role), key=lambda run: -min(self.tags[run, role].max(), 0.8))
+
+
+def runs(marks: np.ndarray) -> list[range]:
+    groups = [list(run) for marked, run in groupby(range(len(marks)), key=lambda index: marks[index]) if marked]
+    return [range(run[0], run[-1] + 1) for run in groups]
 
 
 def word_features(encoded: Tensor, tags: Tensor) -> Tensor:
@@ -44,7 +60,7 @@ def save_reader(folder: Path, reader: Reader, text_folder: Path) -> None:
 
 class Language:
     def __init__(self, text_folder: Path, weights: Path) -> None:
-        tensors, config = load_weights(weights / READER_FILE, "reader")
+        tensors, config = load_weights(own_or_shipped(weights, READER_FILE), "reader")
         if config["text_model"] != fingerprint(text_folder):
             raise ModelUnavailableError(
                 f"The selector in {weights} was trained with another text model than the one in {text_folder}. "
@@ -53,8 +69,9 @@ class Language:
         self.encoder = TextEncoder(text_folder)
         self.reader = Reader(self.encoder.width).eval().requires_grad_(False)
         self.reader.load_state_dict(tensors)
+        self.read = lru_cache(1024)(self._read)
 
-    def read(self, sentence: str) -> Reading | None:
+    def _read(self, sentence: str) -> Reading | None:
         """None for a sentence with no word in it."""
         words = split_words(sentence)
         if not words:
@@ -64,22 +81,7 @@ class Language:
         kept = [word for word, courtesy in zip(words, tags[:, Role.COURTESY], strict=True) if courtesy < 0.5]
         if kept and kept != words:
             words, (encoded, tags) = kept, self._tag(kept)
-
-        beliefs = tags[:, : len(Role)].numpy()
-        cues = dict(zip(CUES, tags[:, len(Role) :].amax(0).tolist(), strict=True))
-        roles = beliefs.argmax(1)
-        roles[beliefs[:, Role.SUBJECT].argmax()] = Role.SUBJECT
-        subjects = _spans(words, roles, beliefs, Role.SUBJECT)
-        denied = (tags[:, LACKS].numpy() > 0.5) & (roles != Role.SUBJECT)
-        return Reading(
-            features=word_features(encoded, tags),
-            subjects=tuple(subjects if cues["both"] > 0.5 else subjects[:1]),
-            phrase=" ".join(compress(words, ~denied & np.isin(roles, [Role.SUBJECT, Role.DETAIL]))),
-            sentence=" ".join(compress(words, ~denied)),
-            lacked=" ".join(compress(words, denied & np.isin(roles, [Role.DETAIL, Role.LANDMARK]))),
-            landmark=next(iter(_spans(words, roles, beliefs, Role.LANDMARK)), None),
-            cues=cues,
-        )
+        return Reading(words, word_features(encoded, tags), tags.numpy())
 
     def _tag(self, words: list[str]) -> tuple[Tensor, Tensor]:
         (encoded,) = self.encoder.words([words])
@@ -93,10 +95,3 @@ def _unnegated(tags: Tensor) -> Tensor:
         tags[:, still] = tags[:, moves]
         tags[:, [negation, moves]] = 0
     return tags
-
-
-def _spans(words: list[str], roles: np.ndarray, beliefs: np.ndarray, role: Role) -> list[str]:
-    """The runs of words that have a role: the sure ones in their order, then the doubtful."""
-    runs = [list(run) for found, run in groupby(range(len(words)), key=lambda index: roles[index]) if found == role]
-    runs.sort(key=lambda run: -min(beliefs[run, role].max(), 0.8))
-    return [" ".join(words[index] for index in run).removesuffix("'s") for run in runs]

@@ -1,0 +1,106 @@
+"""Questions about a photo whose answers are known, put to the real models."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from maskstream_core.engine.grounding.looks import look_at
+from maskstream_core.engine.profiles import PROFILES
+from maskstream_core.engine.tracking.crops import crop
+from maskstream_core.engine.tracking.track import detector_size
+from maskstream_core.geometry import areas, intersections, overlaps
+from maskstream_core.grounding.evidence import Evidence
+from maskstream_core.grounding.proposals import propose
+from maskstream_core.grounding.training.photos import Photo
+from maskstream_core.grounding.vocabulary import Vocabulary, caption
+from maskstream_core.interfaces import Appearance, Proposals, RegionModel, Regions, Segmenter
+from maskstream_core.language import nouns
+from maskstream_core.language.subject import Subject
+from maskstream_core.minqvis.gate import gate
+from maskstream_core.minqvis.settings import TrackerSettings
+
+_MATCH_IOU = 0.45
+_NOTICED = 0.04
+"""Nobody asks for a class whose largest member has a side of less than this share of the picture's."""
+_PRESENT, _ABSENT = 4, 3
+"""The questions about each view, at most."""
+_ABSENT_WEIGHT = 0.3
+"""So that about one question in five is about something that is not there."""
+_PLAUSIBLE = 12
+"""An absent class is one of this many that the region model thinks likeliest. Nobody asks for a whale in a kitchen."""
+_LOOKS = 4
+_RARITY = 2.0
+"""A rare noun's logits are up to this much lower than a common one's, whether it is there or not."""
+_RARITIES = 4
+
+
+class Case(NamedTuple):
+    scorer: str
+    row: np.ndarray
+    truth: bool
+    weight: float = 1.0
+
+
+@dataclass(frozen=True)
+class Examiner:
+    segmenter: Segmenter
+    regions: RegionModel
+    appearance: Appearance
+    vocabulary: Vocabulary
+    evidence: Evidence
+
+    def tracks(self, photo: Photo) -> Iterator[Case]:
+        """Whether what would start a track is of the class that it is given."""
+        queries = self.segmenter.queries(photo.image, detector_size(photo.image.shape, PROFILES["balanced"]))
+        found = gate(queries, TrackerSettings())
+        for row in np.flatnonzero(found.passed)[: 2 * _LOOKS]:
+            label, box = self.segmenter.labels[found.classes[row].argmax()], found.boxes[row]
+            if not np.isnan(truth := _truths(photo, {label}, box[None])[0]):
+                score = self.evidence.of_score(found.scores[[row]])[0]
+                fit = self.evidence.of_name(label, [look_at(self.appearance, crop(photo.image, box))])[0]
+                yield from (Case("track", score, truth), Case("track with look", np.r_[score, fit], truth))
+
+    def proposals(self, photo: Photo, random: np.random.Generator) -> Iterator[Case]:
+        """The classes stand in for things outside them: nothing of the segmenter is used."""
+        regions = self.regions.regions(photo.image)
+        noticed = np.unique(photo.labels[photo.counted & (areas(photo.boxes) > _NOTICED**2)])
+        absent = sorted(nouns.CLASS_NAMES.keys() - set(photo.labels))
+        likeliest = np.argsort([-(regions.embeddings @ self.regions.query(caption(own))).max() for own in absent])
+        asked = [
+            *random.permutation(noticed)[:_PRESENT],
+            *np.array(absent)[random.permutation(likeliest[:_PLAUSIBLE])[:_ABSENT]],
+        ]
+        for label in asked:
+            names = [name for name in nouns.CLASS_NAMES.get(label, [label]) if name not in nouns.NARROW] or [label]
+            yield from self._question(photo, regions, str(random.choice(names)), str(label), random)
+
+    def _question(
+        self, photo: Photo, regions: Regions, noun: str, label: str, random: np.random.Generator
+    ) -> Iterator[Case]:
+        proposals = propose(self.regions, self.vocabulary, regions, Subject(noun, noun, phrase=noun))
+        classes = nouns.classes_called(noun) | {label}
+        truths = _truths(photo, classes, proposals.boxes)
+        weight = (np.nansum(truths) ** -0.5 if np.nansum(truths) else 1) / _RARITIES
+        weight *= 1 if classes & set(photo.labels) else _ABSENT_WEIGHT
+        looks = [look_at(self.appearance, crop(photo.image, box)) for box in proposals.boxes[:_LOOKS]]
+        fits = self.evidence.of_name(noun, looks)
+        for shift in random.uniform(0, _RARITY, _RARITIES):
+            logits = proposals.logits - shift
+            rows = self.evidence.of_proposals(Proposals(proposals.boxes, logits, proposals.features), logits[0])
+            for place in np.flatnonzero(~np.isnan(truths)):
+                yield Case("proposal", rows[place], truths[place], weight)
+                if place < len(fits):
+                    yield Case("proposal with look", np.r_[rows[place], fits[place]], truths[place], weight)
+
+
+def _truths(photo: Photo, classes: set[str], boxes: np.ndarray) -> np.ndarray:
+    """1 for the first box on each object of those classes, NaN on one that is not counted, and otherwise 0."""
+    meant = np.isin(photo.labels, list(classes))
+    ignored = intersections(boxes, photo.boxes[meant & ~photo.counted]) > areas(boxes)[:, None] / 2
+    truths, overlap = np.where(ignored.any(1), np.nan, 0), overlaps(boxes, photo.boxes[meant & photo.counted])
+    for row, own in enumerate(overlap):
+        if own.max(initial=0) > _MATCH_IOU:
+            truths[row], overlap[:, own.argmax()] = 1, 0
+    return truths
