@@ -96,6 +96,8 @@ class Look(msgspec.Struct, frozen=True):
     """The crop's longer side, in pixels."""
     head: np.ndarray | None = None
     """The embedding of its upper part, if a sentence asks what is worn there."""
+    crops: dict[int, np.ndarray] = {}
+    """In a file: each crop's own embedding, by its frame's index."""
 
 
 @dataclass(frozen=True)

@@ -1,7 +1,7 @@
 """The track table: what is known of N tracks on T keyframes, and all that a sentence is judged by."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from itertools import pairwise
 
 import numpy as np
@@ -39,6 +39,9 @@ class TrackTable:
     """(R,)"""
     boxes: np.ndarray
     """(R, 4): x0, y0, x1, y1 as fractions of the frame."""
+
+    crops: dict[int, dict[int, np.ndarray]] = field(default_factory=dict)
+    """By id and then by frame: the embeddings whose mean a track has, where they are known."""
 
     @classmethod
     def from_dense(

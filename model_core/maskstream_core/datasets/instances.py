@@ -19,6 +19,7 @@ class Category(BaseModel):
 class Tube(BaseModel):
     """One object through a video, true or predicted. A frame where it is not visible has None."""
 
+    id: int = 0
     video_id: int
     category_id: int
     segmentations: list[Segmentation | None]
@@ -101,6 +102,7 @@ def read_coco(path: Path) -> VisFile:
         categories=coco.categories,
         annotations=[
             Tube.model_construct(
+                id=entry.id,
                 video_id=entry.image_id,
                 category_id=entry.category_id,
                 segmentations=[entry.segmentation],

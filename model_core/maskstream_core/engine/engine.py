@@ -5,17 +5,16 @@ from collections.abc import Callable, Iterator
 from msgspec.structs import replace
 
 from maskstream_core.engine.pipeline import Pipeline, Step
-from maskstream_core.engine.selection.hindsight import Logged
+from maskstream_core.engine.selection.questions import Question, questions
 from maskstream_core.engine.state import ChapterSpan, State
 from maskstream_core.engine.state.formats import load_state, save_state
 from maskstream_core.engine.state.log import LogReader
 from maskstream_core.engine.support.context import Context
 from maskstream_core.engine.support.journal import Journal, complete
-from maskstream_core.engine.tracking.linking import Links
 from maskstream_core.interfaces import Models
 from maskstream_core.minqvis.settings import TrackerSettings
 from maskstream_core.minqvis.tracker import Tracker
-from maskstream_core.types import NO_ID, Frame, Log, Notice, Output, ProfileName, Request, Video
+from maskstream_core.types import Frame, Log, Notice, Output, Request, Video
 
 
 class Engine:
@@ -74,15 +73,14 @@ class Engine:
             notices.append(Notice("prompt_missed", f"Prompt {number} is on a frame after the last."))
         return Output(ended=report.ending(state.masking.objects.followed)[1]), notices
 
-    def footage(self, video: Video, profile: ProfileName) -> Logged:
-        """What a clip's sentences would be judged by. For training a selector."""
-        context, entries = Context(self.models, Request(profile)), list[bytes]()
+    def questions(self, video: Video, request: Request) -> list[list[Question]]:
+        """What the selector would be asked for each of a short clip's sentences. For training one."""
+        context, entries = Context(self.models, request), list[bytes]()
         log = LogReader(lambda position: iter(entries[position:]))
         for step in Pipeline(context, self.tracker, video, log).track_to_log(self.start()):
             entries += step.entries
-        logged = Logged(context, Journal(self.parallelism), log.chapter(ChapterSpan(0, len(entries))), NO_ID)
-        complete(logged.link(Links()), context.on_progress)
-        return logged
+        work = questions(context, Journal(self.parallelism), log.chapter(ChapterSpan(0, len(entries))))
+        return complete(work, context.on_progress)
 
     def _steps(self, pipeline: Pipeline, state: State) -> Iterator[Step]:
         for step in pipeline.steps(state):

@@ -10,6 +10,8 @@ from maskstream_core.language.subject import Subject
 _MOST = 100
 _REACH = 3.5
 """A box whose logit is further than this below the best is not kept."""
+_LARGEST = 0.9
+"""A box over more of the picture answers to what the scene is about, such as "ice skates" to a rink."""
 _REPEAT_IOU = 0.4
 _INSIDE = 0.8
 """The share of a box that lies in another which holds it."""
@@ -22,8 +24,9 @@ def propose(model: RegionModel, vocabulary: Vocabulary, regions: Regions, subjec
     noun, phrase = (model.query(caption(words)) for words in (subject.noun, subject.phrase))
     logits = regions.embeddings @ (noun + phrase) / 2
     order = np.argsort(-logits, kind="stable")
+    order = order[(areas(regions.boxes[order]) > 0) & (areas(regions.boxes[order]) < _LARGEST)]
     clutter = logits[order[min(_CLUTTER_RANK, len(order) - 1)]]
-    order = order[(logits[order] > logits.max() - _REACH) & (areas(regions.boxes[order]) > 0)][: 2 * _MOST]
+    order = order[logits[order] > logits[order[0]] - _REACH][: 2 * _MOST]
     repeats, kept = overlaps(regions.boxes[order], regions.boxes[order]) > _REPEAT_IOU, list[int]()
     for row in range(len(order)):
         if len(kept) < _MOST and not repeats[row, kept].any():

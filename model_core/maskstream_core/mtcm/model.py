@@ -94,9 +94,10 @@ class Predicting(nn.Module, Generic[Module]):
 class MTCM(nn.Module):
     """Scores any tokens against any word features. Each part's predictor corrects the score of the parts before."""
 
-    def __init__(self, token_width: int, word_width: int, shape: Shape) -> None:
+    def __init__(self, token_width: int, word_width: int, shape: Shape, summaries: bool = True) -> None:
+        """`summaries` only records which of the service's two kinds of token it is trained on."""
         super().__init__()
-        self.token_width, self.word_width, self.shape = token_width, word_width, shape
+        self.token_width, self.word_width, self.shape, self.summaries = token_width, word_width, shape, summaries
         self.base = Predicting(BaseHead(token_width, word_width, shape.width, shape.base_blocks), shape.width)
         self.aligner = Predicting(Aligner(shape.width, shape.heads, shape.aligner_blocks), shape.width)
         self.enhancer = Predicting(MultiContextEnhancer(shape.width, shape.heads, shape.enhancer_blocks), shape.width)
@@ -135,11 +136,13 @@ class MTCM(nn.Module):
 
     def save(self, folder: Path) -> None:
         config = {"token_width": self.token_width, "word_width": self.word_width, "shape": asdict(self.shape)}
-        save_weights(folder / MTCM_FILE, "MTCM", self.state_dict(), config)
+        save_weights(folder / MTCM_FILE, "MTCM", self.state_dict(), config | {"summaries": self.summaries})
 
     @classmethod
     def load(cls, folder: Path) -> "MTCM":
         tensors, config = load_weights(own_or_shipped(folder, MTCM_FILE), "MTCM")
-        model = cls(config["token_width"], config["word_width"], Shape(**config["shape"]))
+        model = cls(
+            config["token_width"], config["word_width"], Shape(**config["shape"]), config.get("summaries", True)
+        )
         model.load_state_dict(tensors)
         return model.eval()

@@ -26,7 +26,7 @@ class Motion:
         self.track, self.keyframe = tracks.track, tracks.keyframe
         self.times = tracks.times - tracks.times[0]
         self.time = self.times[self.keyframe]
-        self.score = tracks.scores
+        self.frame, self.score = tracks.frames[self.keyframe], tracks.scores
         self.box = tracks.boxes.astype(float)
         self.rows = np.arange(len(self.track))
         self.first = np.searchsorted(self.track, self.track)

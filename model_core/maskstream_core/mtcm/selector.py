@@ -6,7 +6,7 @@ from scipy.special import expit
 from torch import Tensor
 
 from maskstream_core.interfaces import SELECTED, SelectorMemory
-from maskstream_core.language.reading import Language, Reading
+from maskstream_core.language.reading import Language
 from maskstream_core.language.subject import Subject
 from maskstream_core.mtcm.agreement import Matcher
 from maskstream_core.mtcm.layers import Words
@@ -32,7 +32,9 @@ def judge_file(model: MTCM, tokens: Tokens, features: Tensor) -> np.ndarray:
     sums, steps = np.zeros((2, len(tokens.ends)))
     for window in tokens.windows():
         present, tracks = window >= 0, tokens.tracks_of(window)
-        logits = model(_batch(tokens.of(window)), _batch(present), _words(features))[0].numpy()
+        logits = model(_batch(tokens.of(window)[..., : model.token_width]), _batch(present), _words(features))[
+            0
+        ].numpy()
         sums[tracks] += (logits * present).sum(0)
         steps[tracks] += present.sum(0)
     return sums / steps
@@ -46,7 +48,7 @@ class MtcmSelector:
         confidences, seen = np.zeros(len(tracks.ids), np.float32), tracks.counts > 0
         if np.isfinite(odds[seen]).any():
             tokens = self._tokens(tracks.only(seen), subject, odds[seen], live=False)
-            probabilities = expit(judge_file(self.model, tokens, self._reading(subject).features))
+            probabilities = expit(judge_file(self.model, tokens, self.words(subject)))
             confidences[seen] = _decide(probabilities ** (1 + _CAUTION * subject.several), subject, odds[seen], odds)
         return confidences
 
@@ -69,8 +71,8 @@ class MtcmSelector:
             aligned[:, np.searchsorted(ids, memory["ids"])] = memory["aligned"]
         present = np.vstack([aligned.any(-1), np.isin(ids, tracks.ids[in_view])])
         current = np.zeros((len(ids), self.model.token_width), np.float32)
-        current[columns] = tokens.of(newest)[0]
-        words = _words(self._reading(subject).features)
+        current[columns] = tokens.of(newest)[0, :, : self.model.token_width]
+        words = _words(self.words(subject))
         extended, logits = self.model.step(_batch(aligned), _batch(current), _batch(present), words)
         confidences[in_view] = _decide(expit(logits[0].numpy()[columns]), subject, odds[in_view], odds)
 
@@ -81,12 +83,12 @@ class MtcmSelector:
         return memory, confidences
 
     def _tokens(self, tracks: TrackTable, subject: Subject, odds: np.ndarray, live: bool) -> Tokens:
-        return Tokens(Motion(tracks), self.matcher.agreement(tracks, subject, odds), live)
+        return Tokens(Motion(tracks), self.matcher.agreement(tracks, subject, odds), live, self.model.summaries)
 
-    def _reading(self, subject: Subject) -> Reading:
+    def words(self, subject: Subject) -> Tensor:
         reading = self.language.read(subject.sentence)
         assert reading is not None
-        return reading
+        return reading.features
 
 
 def _batch(array: np.ndarray) -> Tensor:

@@ -13,8 +13,10 @@ WINDOW_SECONDS = 6.0
 """The longest stretch of a file that one window covers."""
 LIVE_STEP_SECONDS = 0.4
 """The least time between the steps of a live window."""
-TOKEN_WIDTH = 142
+TOKEN_WIDTH = 145
+"""New numbers go at the end, so a model that was trained on fewer takes the first ones."""
 UNRELATED = 0.45
+"""The likeness of a noun to a class that it does not name."""
 
 
 class Agreement(NamedTuple):
@@ -34,22 +36,36 @@ class Agreement(NamedTuple):
     lacked: np.ndarray
     """What the subject's noun gains by the thing that it is said to lack: above 0 for a boy who has a hat."""
     looked: np.ndarray
-    subject_class: np.ndarray
-    """How like the subject's noun is to a name of the track's class, up to 1."""
-    landmark_class: np.ndarray
-    unnamed: np.ndarray
-    """Whether the track has no class."""
-    known: float
-    """How like the subject's noun is to a name of any class. If low, the detector cannot have named the subject."""
-    anything: float
-    """The belief that the subject is a word such as "thing", which fits every track."""
+    is_landmark: np.ndarray
+    """Whether the track is of the class of the other thing mentioned."""
+    odds: np.ndarray
+    """Grounding's, against the best candidate's. Minus infinity for a track that is no candidate."""
+    crop_frames: np.ndarray
+    crop_gains: np.ndarray
+    """(N, K): where each track's crops are from, and how much better than their mean each fits the sentence."""
+    has_landmark: bool
+    anything: bool
+    """Whether the subject is a word such as "thing", which fits every track."""
+
+    @property
+    def subject_class(self) -> np.ndarray:
+        """Grounding has settled which tracks are of the subject's kind."""
+        return np.where(np.isfinite(self.odds), 1, UNRELATED)
+
+    @property
+    def landmark_class(self) -> np.ndarray:
+        return np.where(self.is_landmark, 1, UNRELATED) * self.has_landmark
+
+    def only(self, kept: np.ndarray) -> "Agreement":
+        return Agreement._make(part[kept] if isinstance(part, np.ndarray) else part for part in self)
 
 
 class Tokens:
     """The tokens of one clip for one sentence. Every track must have been seen at least once."""
 
-    def __init__(self, motion: Motion, agreement: Agreement, live: bool) -> None:
-        self.motion, self.live, self.agreement = motion, live, agreement
+    def __init__(self, motion: Motion, agreement: Agreement, live: bool, summaries: bool = True) -> None:
+        """Without `summaries` a token holds only what its step measures, and the module must sum a track up itself."""
+        self.motion, self.live, self.agreement, self.summaries = motion, live, agreement, summaries
         self.moment, self.history = motion.moment(), motion.history(live)
         self.ends = np.flatnonzero(motion.last == motion.rows)
         self.looked = agreement.looked
@@ -63,7 +79,7 @@ class Tokens:
         self.stature = np.log(sizes / (sizes * akin / akin.max()).max())
         self.peer = akin * expit(4 * self.stature + 4)
         self.landmark = solid * expit(2 * landmark)
-        self.standing = np.column_stack([self._looks(kind, landmark), self._ranks()])
+        self.standing = np.column_stack([self._looks(kind, landmark), self._ranks() * summaries])
 
     def windows(self) -> list[np.ndarray]:
         """Cut a file into windows of equal length. Each is the (STEPS, n) rows of its own tracks, -1 where unseen."""
@@ -90,8 +106,17 @@ class Tokens:
         present, tracks = window >= 0, self.tracks_of(window)
         known = window if self.live else self.motion.last[window]
         standing = np.broadcast_to(self.standing[tracks], (*window.shape, self.standing.shape[1]))
-        parts = [self.moment[window], self.history[known], standing, self._neighbours(window, known, tracks)]
+        history = self.history[known] * self.summaries
+        neighbours = self._neighbours(window, known if self.summaries else window, tracks)
+        parts = [self.moment[window], history, standing, neighbours, self._grounding(window)]
         return np.concatenate(parts, -1, dtype=np.float32) * present[..., None]
+
+    def _grounding(self, rows: np.ndarray) -> np.ndarray:
+        """Grounding's verdict on each track, and what the crop nearest to each step adds to the mean of its crops."""
+        tracks, agreement = self.motion.track[rows], self.agreement
+        nearest = np.abs(agreement.crop_frames[tracks] - self.motion.frame[rows][..., None]).argmin(-1)
+        odds, gains = agreement.odds[tracks], agreement.crop_gains[tracks, nearest]
+        return np.stack([odds.clip(-4) + 1, 2.0 * np.isfinite(odds) - 1, gains * (not self.live)], -1)
 
     def _table(self, rows: np.ndarray, steps: np.ndarray, count: int) -> np.ndarray:
         tracks, columns = np.unique(self.motion.track[rows], return_inverse=True)
@@ -102,7 +127,7 @@ class Tokens:
     def _evidence(self, fit: np.ndarray, likeness: np.ndarray) -> np.ndarray:
         """Above 0 for a track that seems to be of a noun's kind."""
         by_looks = ((fit - 1.8) / 0.75).clip(-3, 1.5)
-        return np.where(self.looked, by_looks, 0) + 12 * (likeness - 0.8).clip(-0.08, 0.2) * ~self.agreement.unnamed
+        return np.where(self.looked, by_looks, 0) + 12 * (likeness - 0.8).clip(-0.08, 0.2)
 
     def _looks(self, kind: np.ndarray, landmark: np.ndarray) -> np.ndarray:
         agreement, looked = self.agreement, self.looked
@@ -120,10 +145,10 @@ class Tokens:
             [
                 by_looks.clip(-5, 5) * looked[:, None],
                 looked,
-                agreement.unnamed,
+                np.zeros(len(looked)),
                 4 * agreement.subject_class - 2,
                 4 * agreement.landmark_class - 2,
-                4 * (agreement.subject_class - agreement.known),
+                4 * (agreement.subject_class - 1),
                 named,
                 np.column_stack([recognised, recognised * unclaimed, named[:, 0] * self.peer]),
                 4 * (agreement.subject_class - agreement.subject_class.max()),

@@ -42,6 +42,8 @@ class Clip(NamedTuple):
     """(T, N, H, W) uint8, 0 or 1."""
     classes: np.ndarray
     """(N,)"""
+    ids: tuple[int, ...] = ()
+    """The annotations' ids, for the objects that were not pasted. Those come first."""
 
 
 class VideoClips:
@@ -71,7 +73,8 @@ class VideoClips:
         images, masks = zip(
             *(warped(*layers[at], view, size) for at, view in zip(chosen, views, strict=True)), strict=True
         )
-        return Clip(np.stack(images), np.stack(masks), np.array([self.classes[tube.category_id] for tube in tubes]))
+        classes = np.array([self.classes[tube.category_id] for tube in tubes])
+        return Clip(np.stack(images), np.stack(masks), classes, tuple(tube.id for tube in tubes))
 
     def views(self, random: np.random.Generator, length: int, size: Size) -> np.ndarray:
         """For each frame: zoom, degrees of rotation, shift in x and y, and -1 to mirror."""
@@ -141,7 +144,7 @@ class PseudoClips(VideoClips):
             cv2.copyTo(cv2.convertScaleAbs(moved, alpha=random.uniform(0.85, 1.15)), covered, frame)
             layers *= 1 - covered
             layers[-1] = covered
-        return Clip(clip.images, masks, np.append(clip.classes, self.classes[tube.category_id]))
+        return Clip(clip.images, masks, np.append(clip.classes, self.classes[tube.category_id]), clip.ids)
 
 
 def class_indexes(file: VisFile, rename: Mapping[str, str], labels: Sequence[str]) -> dict[int, int]:

@@ -16,6 +16,7 @@ METHODS = {
     "minqvis": "maskstream_core.training.minqvis:MinqvisRecipe",
     "mtcm": "maskstream_core.mtcm.training.referring:ReferringRecipe",
     "mtcm-simulated": "maskstream_core.mtcm.training.simulated:SimulatedRecipe",
+    "mtcm-mixed": "maskstream_core.mtcm.training.mixed:MixedRecipe",
     "grounding": "maskstream_core.grounding.training.recipe:GroundingRecipe",
     "detr-head": "maskstream_core.training.head:HeadRecipe",
 }

@@ -2,14 +2,15 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from itertools import compress
 from typing import Protocol
 
 import numpy as np
-from scipy.special import log_expit
 
 from maskstream_core.engine.grounding import settings
 from maskstream_core.engine.grounding.finds import Find, with_finds
 from maskstream_core.engine.grounding.track_looks import with_looks
+from maskstream_core.engine.grounding.weighing import weigh
 from maskstream_core.engine.support.context import Context
 from maskstream_core.engine.support.journal import Resumable
 from maskstream_core.interfaces import Look
@@ -36,9 +37,8 @@ class Candidates:
     table: TrackTable
     """All tracks, and the finds as further ones."""
     odds: np.ndarray
-    """(N,) by which to compare them: the best's are 0, and those of one that failed are minus infinity."""
     beliefs: np.ndarray
-    """(N,) the probability that each fits."""
+    """As `Weighed` has them, for all of those."""
     finds: dict[ObjectId, Find] = field(default_factory=dict)
     failed: str = ""
     """If none passed, the words that the best did not fit."""
@@ -48,25 +48,23 @@ class Candidates:
 
 
 def ground(context: Context, footage: Footage, subject: Subject, wholes: Sequence[TrackTable]) -> Resumable[Candidates]:
-    """The tracks of the subject's class. If none of them passes, what a search finds."""
-    table, grounder = footage.table, context.models.grounder
+    """The tracks of the subject's class. Unless one of them settles it, also what a search finds."""
+    table = footage.table
     tracks = table.only(np.isin(table.labels, list(subject.classes)))
     looks = yield from footage.looks(tracks, subject.needs_head)
-    scores = np.bincount(tracks.track, tracks.scores, len(tracks.ids)) / np.maximum(tracks.counts, 1)
-    kinds = grounder.confirm(tracks.labels, scores, [looks.get(id) for id in tracks.ids.tolist()])
-    of_class = _checked(context, table, subject, dict(zip(tracks.ids.tolist(), kinds.tolist(), strict=True)), looks)
-    if of_class or subject.anything:
+    ids = tracks.ids.tolist()
+    scores = np.bincount(tracks.track, tracks.scores, len(ids)) / np.maximum(tracks.counts, 1)
+    odds = context.models.grounder.confirm(tracks.labels, scores, [looks.get(id) for id in ids])
+    kinds = {id: own for id, own in zip(ids, odds.tolist(), strict=True) if own > 0}
+    of_class = _checked(context, table, subject, kinds, looks, {})
+    if subject.anything or of_class.beliefs.max(initial=0) > (0 if subject.several else settings.SETTLED):
         return of_class
 
-    finds, searched = yield from footage.finds(subject, wholes)
-    judged = set(tracks.ids[kinds > 0].tolist())
-    finds = [own for own in finds if own.id not in judged]
-    looks = {own.id: look for own in finds if (look := own.look)}
-    widened = with_finds(table, finds, subject.noun, searched)
-    found = _checked(
-        context, widened, subject, {own.id: own.odds for own in finds}, looks, {own.id: own for own in finds}
-    )
-    return found if found or not judged else of_class
+    found, searched = yield from footage.finds(subject, wholes)
+    finds = {own.id: own for own in found if own.id not in kinds}
+    kinds |= {id: own.odds for id, own in finds.items()}
+    looks |= {id: look for id, own in finds.items() if (look := own.look)}
+    return _checked(context, with_finds(table, finds.values(), subject.noun, searched), subject, kinds, looks, finds)
 
 
 def _checked(
@@ -75,40 +73,23 @@ def _checked(
     subject: Subject,
     kinds: dict[ObjectId, float],
     looks: dict[ObjectId, Look],
-    finds: dict[ObjectId, Find] | None = None,
+    finds: dict[ObjectId, Find],
 ) -> Candidates:
     """`kinds` are the odds that some of the table's tracks are what the noun names."""
     table = with_looks(table, looks, context.models.appearance.width)
     odds, beliefs = np.full(len(table.ids), -np.inf), np.zeros(len(table.ids))
-    ids = [id for id, own in kinds.items() if own > 0 and (id in looks or not subject.details)]
-    if not ids:
+    rows = {
+        row: id for row, id in enumerate(table.ids.tolist()) if id in kinds and (id in looks or not subject.details)
+    }
+    if not rows:
         return Candidates(table, odds, beliefs, failed=subject.noun)
-    kind = np.array([kinds[id] for id in ids])
-    evidence = context.models.grounder.check(subject, [looks.get(id) for id in ids])
-    is_firm = np.array([detail.kind != "quality" for detail in subject.details], bool)
-
-    shortfall = _bars(subject, evidence, is_firm) - evidence
-    passed = (shortfall <= 0).all(1)
-    if not passed.any():
-        nearest = shortfall[shortfall.clip(0).sum(1).argmin()]
-        words = (
-            ("not " if own.lacked else "") + own.words
-            for own, gap in zip(subject.details, nearest, strict=True)
-            if gap > 0
-        )
-        return Candidates(table, odds, beliefs, failed=", ".join(dict.fromkeys(words)))
-    merits = (kind if finds else kind.clip(max=settings.SURE_OF_KIND)) + evidence.sum(1)
-    merits -= merits[passed].max()
-    if not subject.several:
-        passed &= merits > -(settings.RIVAL_LEAD_WITH_CUES if subject.cues else settings.RIVAL_LEAD)
-    places = {id: place for place, id in enumerate(table.ids.tolist())}
-    rows = np.array([places[id] for id in ids])[passed]
-    odds[rows] = merits[passed]
-    beliefs[rows] = np.exp(log_expit(kind) + log_expit(settings.DETAIL_TRUST + evidence[:, is_firm]).sum(1))[passed]
-    return Candidates(table, odds, beliefs, finds or {})
-
-
-def _bars(subject: Subject, evidence: np.ndarray, is_firm: np.ndarray) -> np.ndarray:
-    """(details,) the least evidence for each. A quality can only put one candidate behind another."""
-    lowest = np.where(is_firm, -settings.DETAIL_TRUST, -np.inf)
-    return np.clip(evidence.max(0) - settings.DETAIL_LEAD, lowest, 0) if subject.several else lowest
+    odds[list(rows)], beliefs[list(rows)], shortfalls = weigh(
+        np.array([kinds[id] for id in rows.values()]),
+        context.models.grounder.check(subject, [looks.get(id) for id in rows.values()]),
+        np.array([detail.kind != "quality" for detail in subject.details], bool),
+        several=subject.several,
+        has_cues=bool(subject.cues),
+    )
+    failed = compress(subject.details, shortfalls[shortfalls.sum(1).argmin()])
+    words = dict.fromkeys(f"not {own.words}" if own.lacked else own.words for own in failed)
+    return Candidates(table, odds, beliefs, finds, ", ".join(words))

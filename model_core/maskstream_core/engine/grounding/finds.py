@@ -1,7 +1,7 @@
 """Linking the sightings of a search into objects, and putting those in the track table."""
 
 from collections import defaultdict
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 
 import msgspec
 import numpy as np
@@ -10,7 +10,7 @@ from scipy.optimize import linear_sum_assignment
 from scipy.special import expit
 
 from maskstream_core.engine.grounding import settings
-from maskstream_core.engine.grounding.looks import mean_look
+from maskstream_core.engine.grounding.looks import over_time
 from maskstream_core.engine.grounding.search import Sighting, lying_on
 from maskstream_core.geometry import areas, centres, relative, within
 from maskstream_core.interfaces import Look
@@ -30,8 +30,8 @@ class Find(msgspec.Struct, frozen=True):
 
     @property
     def look(self) -> Look | None:
-        looks = [own.look for own in self.sightings if own.look]
-        return mean_look(looks) if looks else None
+        looks = {own.frame: own.look for own in self.sightings if own.look}
+        return over_time(looks) if looks else None
 
     @property
     def whole(self) -> ObjectId:
@@ -108,7 +108,7 @@ def is_there(finds: Collection[Find], searches: int) -> bool:
     return any(own.odds > settings.MANY_SEARCHES * np.log(searches / len(own.sightings)) for own in finds)
 
 
-def with_finds(table: TrackTable, finds: Sequence[Find], label: str, searched: np.ndarray) -> TrackTable:
+def with_finds(table: TrackTable, finds: Iterable[Find], label: str, searched: np.ndarray) -> TrackTable:
     """Each as a track, from the search before its first sighting to that after its last. `searched` are keyframes."""
     finds = [own for own in finds if not own.track]
     if not finds:

@@ -1,9 +1,10 @@
 """How a crop looks. Each costs about as much as a keyframe's detections."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import cv2
 import numpy as np
+from msgspec.structs import replace
 
 from maskstream_core.colours import colour_shares
 from maskstream_core.engine.grounding import settings
@@ -35,6 +36,11 @@ def mean_look(looks: Sequence[Look], weights: Sequence[float] | None = None) -> 
         float(mean([look.side for look in looks])),
         unit(np.mean(heads, 0)) if heads else None,
     )
+
+
+def over_time(looks: Mapping[int, Look]) -> Look:
+    """The mean of those on several frames, which keeps each one's embedding too."""
+    return replace(mean_look(list(looks.values())), crops={frame: look.embedding for frame, look in looks.items()})
 
 
 def compact(look: Look) -> Look:

@@ -51,10 +51,14 @@ DETAIL_TRUST = 1.75
 """The log-odds that what a user says of a subject is true. Evidence against a detail must outweigh them."""
 DETAIL_LEAD = 1.5
 """Of several, one is left out if a detail is less likely than not, and this much less so than for the best."""
+DETAIL_BY_CHANCE = -1.0
+"""The log-odds that it is true of another object of the kind."""
+SETTLED = 0.7
+"""A single subject is searched for unless a track of its class is this likely to fit."""
 RIVAL_LEAD = 2.0
 RIVAL_LEAD_WITH_CUES = 3.5
 """For a single subject, a candidate whose evidence is this far below the best's is left out."""
-SURE_OF_KIND = 2.0
+SURE_OF_KIND = 2.5
 """Beyond these odds, being more plainly of the subject's kind makes no candidate better than another."""
 FOUND_SCORE = 0.95
 """What a find scores in the track table, at least. The selector takes a track with less for a false one."""

@@ -11,7 +11,7 @@ import numpy as np
 from msgspec.structs import replace
 
 from maskstream_core.engine.grounding import settings
-from maskstream_core.engine.grounding.looks import compact, embed_head, look_at, mean_look
+from maskstream_core.engine.grounding.looks import compact, embed_head, look_at, mean_look, over_time
 from maskstream_core.engine.support import pictures
 from maskstream_core.engine.support.context import Context
 from maskstream_core.engine.support.journal import Journal, Resumable
@@ -54,10 +54,10 @@ class LoggedLooks:
                 owners.append(id)
                 crops[piece, each.position] = each
         looks = yield from self._journal.map("crop", Look, partial(self._seen_by, look_at), crops)
-        by_id = defaultdict(list)
-        for id, look in zip(owners, looks, strict=True):
-            by_id[id].append(look)
-        result = {id: mean_look(own) for id, own in by_id.items()}
+        by_id: dict[ObjectId, dict[int, Look]] = defaultdict(dict)
+        for id, each, look in zip(owners, crops.values(), looks, strict=True):
+            by_id[id][each.frame] = look
+        result = {id: over_time(own) for id, own in by_id.items()}
         clearest = dict(reversed(list(zip(owners, crops, strict=True)))) if heads else {}
         tops = {key: crops[key] for key in clearest.values()}
         embedded = yield from self._journal.map("head", np.ndarray, partial(self._seen_by, embed_head), tops)
@@ -102,7 +102,8 @@ def look_at_newest(
 
 def with_looks(table: TrackTable, looks: Mapping[ObjectId, Look], width: int) -> TrackTable:
     vectors = [looks[id].embedding if id in looks else np.zeros(width) for id in table.ids.tolist()]
-    return changed(table, embeddings=np.array(vectors, np.float32).reshape(-1, width))
+    crops: dict[int, dict[int, np.ndarray]] = {id: look.crops for id, look in looks.items() if look.crops}
+    return changed(table, embeddings=np.array(vectors, np.float32).reshape(-1, width), crops=crops)
 
 
 def _budget(context: Context, table: TrackTable) -> dict[ObjectId, int]:

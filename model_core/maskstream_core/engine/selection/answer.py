@@ -7,6 +7,7 @@ import numpy as np
 
 from maskstream_core.engine.grounding.candidates import Candidates, Footage, ground
 from maskstream_core.engine.grounding.finds import Find
+from maskstream_core.engine.selection import settings
 from maskstream_core.engine.support.context import Context
 from maskstream_core.engine.support.journal import Resumable
 from maskstream_core.language.subject import Subject
@@ -61,4 +62,14 @@ def _chosen(choose: Choose, candidates: Candidates, subject: Subject) -> Resumab
     shown = np.isfinite(candidates.odds) | np.isin(candidates.table.labels, list(subject.landmark_classes))
     confidences = np.zeros(len(shown))
     confidences[shown] = yield from choose(candidates.table.only(shown), subject, candidates.odds[shown])
-    return confidences
+    return confidences if subject.several else _one_at_a_time(candidates.table, confidences)
+
+
+def _one_at_a_time(table: TrackTable, confidences: np.ndarray) -> np.ndarray:
+    """A single subject may be several tracks, in several shots or as pieces of one that broke, but not side by side."""
+    taken, kept = np.zeros(len(table.times), bool), np.zeros(len(confidences))
+    for track in np.argsort(-confidences, kind="stable")[: np.count_nonzero(confidences)]:
+        keyframes = table.keyframe[table.track == track]
+        if taken[keyframes].mean() < settings.SIDE_BY_SIDE:
+            taken[keyframes], kept[track] = True, confidences[track]
+    return kept

@@ -99,7 +99,7 @@ def select(
 
 
 class _Past:
-    """The footage that one sentence is judged by. What a search finds is judged only when there is one."""
+    """The footage that one sentence is judged by."""
 
     def __init__(
         self,
@@ -116,7 +116,8 @@ class _Past:
         self._is_due = may_search(context) and (table.times[-1] >= before.next_search or table.cuts[-1])
         self._searched = list[Subject]()
         # The selector speaks only of what is in view, and one miss by the detector must not hand the choice to another.
-        kept = [id for own in before.targets for id in own if id in visible]
+        self._returned = [id for own in before.targets for id in own]
+        kept = [id for id in self._returned if id in visible]
         rows = np.setdiff1d(table.last_rows[np.isin(table.ids, kept)], table.newest_rows)
         newest = np.full(len(rows), len(table.times) - 1)
         self.table = table.adding_rows(table.track[rows], newest, table.scores[rows], table.boxes[rows])
@@ -126,17 +127,17 @@ class _Past:
         return {id: self._looks[id].look for id in tracks.ids.tolist() if id in self._looks}
 
     def finds(self, subject: Subject, wholes: Sequence[TrackTable]) -> Resumable[tuple[list[Find], np.ndarray]]:
-        if not self._is_due:
-            return [], np.zeros(0, int)
-        self._searched.append(subject)
         table, pursuit = self.table, self._pursuits.get(subject.text, Pursuit())
-        finds = [own for find in pursuit.finds if (own := self._remembered(find))]
-        best = max((own.logit for find in finds for own in find.sightings), default=-np.inf)
-        (sightings,) = yield from self._search.sightings(table, subject, wholes, best)
-        finds = self._registry.named(extended(table, finds, len(table.times) - 1, sightings, self._visible))
+        finds, now = [own for find in pursuit.finds if (own := self._remembered(find))], int(table.frames[-1])
+        present = set(self._visible if self._is_due else self._returned)
+        if self._is_due:
+            self._searched.append(subject)
+            best = max((own.logit for find in finds for own in find.sightings), default=-np.inf)
+            (sightings,) = yield from self._search.sightings(table, subject, wholes, best)
+            finds = self._registry.named(extended(table, finds, len(table.times) - 1, sightings, self._visible))
+            present.update(own.id for own in finds if own.sightings[-1].frame == now)
         self._pursuits[subject.text] = replace(pursuit, finds=tuple(finds))
-        present = [own for own in finds if own.id in self._visible or own.sightings[-1].frame == table.frames[-1]]
-        return present, np.zeros(0, int)
+        return [self._up_to_now(own) for own in finds if own.id in present], np.zeros(0, int)
 
     def choose(self, tracks: TrackTable, subject: Subject, odds: np.ndarray) -> Resumable[np.ndarray]:
         yield from ()
@@ -144,7 +145,8 @@ class _Past:
         shot = tracks.during(tracks.shots[-1].start, len(tracks.times))
         memory, confidences = self._context.models.selector.follow(before.memory, shot, subject, odds)
         self._context.on_progress()
-        is_chosen = confidences > np.where(np.isin(tracks.ids, list(before.chosen)), settings.STAYS_CHOSEN, SELECTED)
+        stays = np.isin(tracks.ids, list(before.chosen)) & (confidences > settings.STAYS_CHOSEN)
+        is_chosen = stays if stays.any() and not subject.several else stays | (confidences > SELECTED)
         self._pursuits[subject.text] = replace(before, memory=memory, chosen=frozenset(tracks.ids[is_chosen].tolist()))
         return confidences * is_chosen
 
@@ -174,6 +176,15 @@ class _Past:
         else:
             unjudged |= {own.id for own in finds}
         return {id: own for id, own in targets.items() if id in unjudged}
+
+    def _up_to_now(self, find: Find) -> Find:
+        """With its mask's box as one more sighting, so that its movement is known between searches."""
+        last, frame = find.sightings[-1], int(self.table.frames[-2:][0])
+        if find.id not in self._visible or last.frame >= frame:
+            return find
+        return replace(
+            find, sightings=(*find.sightings, replace(last, frame=frame, box=self._visible[find.id], look=None))
+        )
 
     def _remembered(self, find: Find) -> Find | None:
         """Without the sightings that are no longer in the table. One that is still in view keeps its last."""

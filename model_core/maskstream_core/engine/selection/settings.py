@@ -3,6 +3,9 @@
 CHAPTER = 4096
 """A file's keyframes that are judged together, about 17 minutes on `balanced`. It keeps memory flat."""
 
+SIDE_BY_SIDE = 0.5
+"""A track that shares this much of its time with a likelier one is not the same single subject."""
+
 RECENT_SECONDS = 8.0
 RECENT_KEYFRAMES = 40
 """How much of a stream's past a sentence is judged by."""

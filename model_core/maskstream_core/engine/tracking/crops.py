@@ -16,6 +16,7 @@ from maskstream_core.types import ObjectId, TrackKey
 class Crop(msgspec.Struct, frozen=True, array_like=True):
     position: int
     """Which of its track's detections it shows, from 0."""
+    frame: int
     clarity: float
     picture: bytes
 
@@ -54,7 +55,7 @@ def gather(
         stretch = 1 << (position // (2 * wanted)).bit_length()
         crops = before.crops
         if all(clarity > own.clarity for own in crops if own.position // stretch == position // stretch):
-            crops += (Crop(position, clarity, pictures.compress(crop(image, detection.box), quality)),)
+            crops += (Crop(position, keyframe.index, clarity, pictures.compress(crop(image, detection.box), quality)),)
         crops = tuple(_clearest(crops, [own.position // stretch for own in crops]))
         result[detection.key] = TrackCrops(detection.id, crops, position + 1)
     return result

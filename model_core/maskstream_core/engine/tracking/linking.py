@@ -48,7 +48,9 @@ def linkable(before: Links, table: TrackTable, seen_later: Container[ObjectId], 
     """(N,) the tracks that might be linked if they looked alike, here or to one of the next chapter."""
     ends, starts = _sides(before, table, seen_later)
     meets = _meets(ends, starts)
-    near = [own.id for side, met in ((ends, meets.any(1)), (starts, meets.any(0))) for own in compress(side, np.ravel(met))]
+    near = [
+        own.id for side, met in ((ends, meets.any(1)), (starts, meets.any(0))) for own in compress(side, np.ravel(met))
+    ]
     loose = [end.id for end in ends if not is_last and table.times[-1] - end.time <= settings.LINK_GAP]
     return np.isin(table.ids, near + loose)
 

@@ -1,7 +1,9 @@
 """Questions about a photo whose answers are known, put to the real models."""
 
+import tomllib
 from collections.abc import Iterator
 from dataclasses import dataclass
+from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
@@ -15,14 +17,14 @@ from maskstream_core.grounding.evidence import Evidence
 from maskstream_core.grounding.proposals import propose
 from maskstream_core.grounding.training.photos import Photo
 from maskstream_core.grounding.vocabulary import Vocabulary, caption
-from maskstream_core.interfaces import Appearance, Proposals, RegionModel, Regions, Segmenter
+from maskstream_core.interfaces import Appearance, RegionModel, Regions, Segmenter
 from maskstream_core.language import nouns
 from maskstream_core.language.subject import Subject
 from maskstream_core.minqvis.gate import gate
 from maskstream_core.minqvis.settings import TrackerSettings
 
-_MATCH_IOU = 0.45
-_NOTICED = 0.04
+_MATCH_IOU = 0.4
+_NOTICED = 0.03
 """Nobody asks for a class whose largest member has a side of less than this share of the picture's."""
 _PRESENT, _ABSENT = 4, 3
 """The questions about each view, at most."""
@@ -31,9 +33,9 @@ _ABSENT_WEIGHT = 0.3
 _PLAUSIBLE = 12
 """An absent class is one of this many that the region model thinks likeliest. Nobody asks for a whale in a kitchen."""
 _LOOKS = 4
-_RARITY = 2.0
-"""A rare noun's logits are up to this much lower than a common one's, whether it is there or not."""
-_RARITIES = 4
+_CLASS_WEIGHT = 0.3
+"""Most searches are for what has no class."""
+_THINGS = tomllib.loads(Path(__file__).with_name("things.toml").read_text("utf-8"))
 
 
 class Case(NamedTuple):
@@ -62,37 +64,42 @@ class Examiner:
                 fit = self.evidence.of_name(label, [look_at(self.appearance, crop(photo.image, box))])[0]
                 yield from (Case("track", score, truth), Case("track with look", np.r_[score, fit], truth))
 
-    def proposals(self, photo: Photo, random: np.random.Generator) -> Iterator[Case]:
-        """The classes stand in for things outside them: nothing of the segmenter is used."""
+    def classes(self, photo: Photo, random: np.random.Generator) -> Iterator[Case]:
+        """A search for a few classes that are there, and a few that might be."""
         regions = self.regions.regions(photo.image)
-        noticed = np.unique(photo.labels[photo.counted & (areas(photo.boxes) > _NOTICED**2)])
         absent = sorted(nouns.CLASS_NAMES.keys() - set(photo.labels))
-        likeliest = np.argsort([-(regions.embeddings @ self.regions.query(caption(own))).max() for own in absent])
-        asked = [
-            *random.permutation(noticed)[:_PRESENT],
-            *np.array(absent)[random.permutation(likeliest[:_PLAUSIBLE])[:_ABSENT]],
-        ]
-        for label in asked:
+        logits = [(regions.embeddings @ self.regions.query(caption(own))).max() for own in absent]
+        plausible = np.array(absent)[np.argsort(logits)[-_PLAUSIBLE:]]
+        for label in [*random.permutation(_noticed(photo))[:_PRESENT], *random.permutation(plausible)[:_ABSENT]]:
             names = [name for name in nouns.CLASS_NAMES.get(label, [label]) if name not in nouns.NARROW] or [label]
-            yield from self._question(photo, regions, str(random.choice(names)), str(label), random)
+            noun = str(random.choice(names))
+            yield from self._search(photo, regions, noun, nouns.classes_called(noun) | {label}, _CLASS_WEIGHT)
 
-    def _question(
-        self, photo: Photo, regions: Regions, noun: str, label: str, random: np.random.Generator
-    ) -> Iterator[Case]:
+    def things(self, photo: Photo, random: np.random.Generator, zooms: int) -> Iterator[Case]:
+        """A search for each noun that `things.toml` has for the photo. Rare nouns score far lower than classes do."""
+        named = _THINGS.get(str(photo.id), {})
+        labels = np.array([noun for noun, boxes in named.items() for _ in boxes], str)
+        boxes = np.reshape([box for boxes in named.values() for box in boxes], (-1, 4)) / 1000
+        whole = Photo(photo.id, photo.image, np.zeros(len(labels), int), labels, boxes, np.ones(len(labels), bool))
+        for view in [whole, *(whole.zoomed(random) for _ in range(zooms))] if len(labels) else ():
+            regions = self.regions.regions(view.image)
+            for noun in [*_noticed(view), *(noun for noun, boxes in named.items() if not boxes)]:
+                yield from self._search(view, regions, noun, {noun}, 1)
+
+    def _search(self, photo: Photo, regions: Regions, noun: str, labels: set[str], weight: float) -> Iterator[Case]:
         proposals = propose(self.regions, self.vocabulary, regions, Subject(noun, noun, phrase=noun))
-        classes = nouns.classes_called(noun) | {label}
-        truths = _truths(photo, classes, proposals.boxes)
-        weight = (np.nansum(truths) ** -0.5 if np.nansum(truths) else 1) / _RARITIES
-        weight *= 1 if classes & set(photo.labels) else _ABSENT_WEIGHT
+        truths = _truths(photo, labels, proposals.boxes)
+        weight *= max(np.nansum(truths), 1) ** -0.5 if labels & set(photo.labels) else _ABSENT_WEIGHT
         looks = [look_at(self.appearance, crop(photo.image, box)) for box in proposals.boxes[:_LOOKS]]
-        fits = self.evidence.of_name(noun, looks)
-        for shift in random.uniform(0, _RARITY, _RARITIES):
-            logits = proposals.logits - shift
-            rows = self.evidence.of_proposals(Proposals(proposals.boxes, logits, proposals.features), logits[0])
-            for place in np.flatnonzero(~np.isnan(truths)):
-                yield Case("proposal", rows[place], truths[place], weight)
-                if place < len(fits):
-                    yield Case("proposal with look", np.r_[rows[place], fits[place]], truths[place], weight)
+        rows, fits = self.evidence.of_proposals(proposals, proposals.logits[0]), self.evidence.of_name(noun, looks)
+        for place in np.flatnonzero(~np.isnan(truths)):
+            yield Case("proposal", rows[place], truths[place], weight)
+            if place < len(fits):
+                yield Case("proposal with look", np.r_[rows[place], fits[place]], truths[place], weight)
+
+
+def _noticed(photo: Photo) -> list[str]:
+    return sorted(set(photo.labels[photo.counted & (areas(photo.boxes) > _NOTICED**2)].tolist()))
 
 
 def _truths(photo: Photo, classes: set[str], boxes: np.ndarray) -> np.ndarray:

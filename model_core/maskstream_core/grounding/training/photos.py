@@ -21,6 +21,7 @@ _IN_VIEW = 0.5
 
 @dataclass(frozen=True)
 class Photo:
+    id: int
     image: np.ndarray
     ids: np.ndarray
     """(N,) of its annotations."""
@@ -38,7 +39,7 @@ class Photo:
         boxes = relative(view, self.boxes)[:, [2, 1, 0, 3]] * (-1, 1, -1, 1) + (1, 0, 1, 0)
         shown = intersections(boxes, WHOLE[None])[:, 0] / np.maximum(areas(boxes), 1e-9)
         columns = self.ids, self.labels, boxes.clip(0, 1), self.counted & (shown > _IN_VIEW)
-        return Photo(np.ascontiguousarray(pixels[:, ::-1]), *(column[shown > 0] for column in columns))
+        return Photo(self.id, np.ascontiguousarray(pixels[:, ::-1]), *(column[shown > 0] for column in columns))
 
 
 def read_photos(source: Source, data: Path, decode: Decoder) -> Iterator[Photo]:
@@ -52,6 +53,7 @@ def read_photos(source: Source, data: Path, decode: Decoder) -> Iterator[Photo]:
             size = entry.height, entry.width
             corners, sides = np.hsplit(coco_mask.toBbox([compressed(each.segmentation, size) for each in own]), 2)
             yield Photo(
+                entry.id,
                 next(decode(data / source.images / entry.file_name)(0)).image,
                 np.array([each.id for each in own]),
                 np.array([names[each.category_id] for each in own]),

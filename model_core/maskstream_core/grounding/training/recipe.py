@@ -86,8 +86,8 @@ class GroundingRecipe(Recipe):
             random = np.random.default_rng([self.seed, number])
             cases = []
             for view in [photo, *(photo.zoomed(random) for _ in range(self.zooms))]:
-                cases += [*examiner.tracks(view), *examiner.proposals(view, random)]
-            return [*cases, *detail_cases(examiner, photo, random)]
+                cases += [*examiner.tracks(view), *examiner.classes(view, random)]
+            return [*cases, *detail_cases(examiner, photo, random), *examiner.things(photo, random, self.zooms)]
 
         with ThreadPoolExecutor(2) as pool:
             made = [pool.submit(of, *numbered) for numbered in enumerate(photos)]

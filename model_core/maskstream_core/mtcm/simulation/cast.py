@@ -30,8 +30,6 @@ class Cast:
     has_lacked: np.ndarray
     """With a hat, for "the woman without a hat"."""
     landmark: np.ndarray
-    outside: bool
-    """Whether the detector cannot name the subject."""
     targets: np.ndarray = field(init=False)
     """The answer to the sentence that the scene was made for."""
 
@@ -42,13 +40,18 @@ class Cast:
         if ("several" in cues or tells_apart(cues)) and not cues & {"small", "far"}:
             # Specks in the distance are not meant while there are figures in plain view.
             fits = fits & (sizes > min(0.06, 0.5 * (sizes * self.same_class).max()))
-        return _targets(self.facts, cues, degrees * fits, random)
+        return narrowed(self.facts, cues, degrees * fits, random)
 
     def belies(self, cues: Cues, targets: np.ndarray) -> bool:
         """Whether the one meant is "on the left" or "large" only among those that fit the sentence's other words."""
         if not _is_placed(cues) or not (targets == 1).any():
             return False
         return bool((_ahead_of(int(np.nanargmax(targets)), self.facts, cues) & self.same_class).any())
+
+
+def chooses(cues: Cues) -> bool:
+    """Whether a sentence says anything of movement, order, place or relation."""
+    return bool(cues & {*MOVEMENTS, *EVENTS, *PLACES, *SCALES, *RELATIONS})
 
 
 def tells_apart(cues: Cues) -> bool:
@@ -101,15 +104,13 @@ def cast_scene(cues: Cues, random: np.random.Generator, eventful: bool) -> Cast:
         seen, count = np.r_[seen[:1], rivals, seen[1:][~np.isin(seen[1:], rivals)]], max(count, len(rivals) + 1)
     if placed and len(seen):
         seen = seen[~_ahead_of(seen[0], facts, cues)[seen]]
-    if not several and (placed or not crowd) and random.random() < 0.95:
+    if not several and (placed or not crowd) and random.random() < (0.7 if detailed and not placed else 0.95):
         # A bystander is not meant, however well the words fit, beside one of the kind who fills the foreground.
         larger = facts.prominence[seen] > (3 if placed else 1.3 if minor else 2) * facts.prominence[seen[:1]]
         seen, count = np.r_[seen[~larger][:count], seen[larger]], min(count, int((~larger).sum()))
-    if absent := random.random() < (0.02 if eventful else 0.08 if conditions else 0.2) and "anything" not in cues:
-        count = 0
     peers, rest = seen[:count], seen[count:]
     rest = rest[np.argsort(-facts.prominence[rest])] if random.random() < 0.6 else rest
-    others = rest[: 0 if "anything" in cues else random.geometric(0.13 if absent else 0.35) - (not absent)]
+    others = rest[: 0 if "anything" in cues else random.geometric(0.6) - 1]
     if conditions and random.random() < (0.12 if several else 0.01 if related or cues & _LOOSE else 0.05):
         peers = peers[degrees[peers] <= 0]
 
@@ -121,12 +122,11 @@ def cast_scene(cues: Cues, random: np.random.Generator, eventful: bool) -> Cast:
     has_lacked = same_class & ~first & (random.random(OBJECTS) < 0.65) & ("lacks" in cues)
     if related and "lacks" in cues and "not" in cues:
         has_lacked = same_class & (degrees <= 0)
-    if not absent and ("except" in cues or random.random() < 0.25):
+    if random.random() < 0.25:
         same_class, same_noun = same_class | landmark, same_noun | landmark & (random.random() < 0.5)
-    found = landmark & (random.random() < (0.95 if "except" in cues else 0.8))
+    found = landmark & (random.random() < 0.8)
     on_stage = (_among(peers) | _among(others) | found) & facts.world.visible.any(0)
-    outside = random.random() < (0.08 if "narrow" in cues else 0.4 if absent else 0.3)
-    cast = Cast(facts.world, facts, on_stage, same_class, same_noun, same_details, has_lacked, landmark, outside)
+    cast = Cast(facts.world, facts, on_stage, same_class, same_noun, same_details, has_lacked, landmark)
     cast.targets = cast.answer(cues, random)
     return cast
 
@@ -161,7 +161,7 @@ def _among(members: np.ndarray) -> np.ndarray:
     return np.bincount(members, minlength=OBJECTS) > 0
 
 
-def _targets(facts: Facts, cues: Cues, degrees: np.ndarray, random: np.random.Generator) -> np.ndarray:
+def narrowed(facts: Facts, cues: Cues, degrees: np.ndarray, random: np.random.Generator) -> np.ndarray:
     """Narrow down those that meet the conditions, by what the sentence compares and by its number."""
     sure, scale = degrees >= 1, facts.scale(cues)
     targets = np.where(sure, 1.0, np.where(degrees > 0, np.nan, 0.0))

@@ -73,13 +73,25 @@ class Writer:
             words += _tagged(self._expand("{thanks}"), Role.COURTESY)
         return self._with_an(self._terse(words) if self._chance(0.1) else words)
 
+    def about(self, noun: str, detail: str, lone: bool) -> str:
+        """A sentence about things of a kind, by their own movement or place. In a `lone` picture nothing moves."""
+        allowed = {*PLACES, "large", "small", "second"} | (set() if lone else {*MOVEMENTS, *EVENTS, *SCALES})
+        while not (cues := self._cues()) <= allowed:
+            pass
+        several = (
+            bool(cues) and self._chance(0.4 if cues & {*MOVEMENTS, *EVENTS} else 0.1) and not cues & {"first", "last"}
+        )
+        before, after = self._conditions(cues, several)
+        words = [*_tagged("the"), *before, *_tagged(detail.format(plural(noun) if several else noun))]
+        return " ".join(word.text for word in self._with_an(sum(after, words)))
+
     def _terse(self, words: Sentence) -> Sentence:
         """As people type in haste: "guy on left", "man black shirt"."""
         dropped = {"the", "a", "is", "are"} | ({"in", "with", "wearing"} if self._chance(0.4) else set())
         return [word for word in words if word.text not in dropped or (word.cues and word.text not in ("the", "a"))]
 
     def _cues(self) -> set[str]:
-        groups = [(), (MOVEMENTS + EVENTS,), (PLACES + SCALES,), (RELATIONS,)]
+        groups = [(), (MOVEMENTS + EVENTS,), (PLACES + SCALES,), ((*RELATIONS, "except"),)]
         groups += [(MOVEMENTS, PLACES), (RELATIONS, PLACES), (RELATIONS, MOVEMENTS), (EVENTS, ("first", "last"))]
         groups += [(("left", "right"), ("top", "bottom", "second")), (("leftward", "rightward"), EVENTS)]
         groups += [(("large", "small"), PLACES + RELATIONS + ("active", "resting"))]

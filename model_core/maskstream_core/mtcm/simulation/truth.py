@@ -16,10 +16,7 @@ MOVEMENTS = (
 EVENTS = ("stops", "starts", "enters", "leaves")
 PLACES = ("left", "right", "top", "bottom", "centre", "near", "far")
 SCALES = ("large", "small", "fastest", "slowest", "first", "last")
-RELATIONS = (
-    *("with", "beside", "above", "below", "left_of", "right_of", "follows", "precedes", "toward", "away"),
-    "except",
-)
+RELATIONS = ("with", "beside", "above", "below", "left_of", "right_of", "follows", "precedes", "toward", "away")
 NEGATABLE = ("leftward", "rightward", "moves", "still", "active", "stops", "leaves", "with", "above", "beside")
 
 
@@ -141,5 +138,4 @@ class Facts:
             "away": _all(
                 self.moves, _between(-closing, 0.2, 0.8), _between((self.velocity[:, :2] * self.offset).sum(1), 0, 0.2)
             ),
-            "except": np.ones(len(own)),
         }

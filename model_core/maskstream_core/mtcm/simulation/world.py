@@ -81,7 +81,7 @@ def simulate_world(random: np.random.Generator, related: bool, eventful: bool) -
 
 def _keyframe_times(random: np.random.Generator, eventful: bool) -> np.ndarray:
     durations = [0, random.uniform(0.2, 2), random.uniform(2 + eventful, 6), random.uniform(6, 30)]
-    duration = random.choice(durations, p=[0, 0, 0.85, 0.15] if eventful else [0.04, 0.14, 0.72, 0.1])
+    duration = random.choice(durations, p=[0, 0, 0.85, 0.15] if eventful else [0.1, 0.16, 0.65, 0.09])
     gap = max(random.uniform(0.12, 0.45), duration / 60)
     gaps = gap * random.uniform(0.6, 1.4, round(duration / gap))
     return np.concatenate([[0], gaps.cumsum()])

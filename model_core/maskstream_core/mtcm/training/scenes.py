@@ -9,7 +9,7 @@ import torch
 
 from maskstream_core.language.reader import CUES, LACKS, Role
 from maskstream_core.language.reading import word_features
-from maskstream_core.mtcm.simulation.cast import Cues, cast_scene, tells_apart
+from maskstream_core.mtcm.simulation.cast import Cues, cast_scene, chooses, tells_apart
 from maskstream_core.mtcm.simulation.looks import Looks
 from maskstream_core.mtcm.simulation.tracker import track
 from maskstream_core.mtcm.simulation.truth import EVENTS
@@ -37,6 +37,11 @@ def cues_of(tags: np.ndarray) -> Cues:
     return frozenset(cue for cue, count in found.items() if count)
 
 
+def is_for_the_selector(cues: Cues) -> bool:
+    """The others are split before they reach it, or mean all that grounding passes."""
+    return not cues & {"both", "except"} and (chooses(cues) or "several" not in cues)
+
+
 def simulate(
     questions: Sequence[Cues], random: np.random.Generator, eventful: bool = False
 ) -> tuple[TrackTable, Agreement, np.ndarray]:
@@ -44,14 +49,22 @@ def simulate(
     while True:
         cast = cast_scene(questions[0], random, eventful)
         tracked, world = track(cast, random, random.uniform(*(0, 0.8) if eventful else (0.2, 1.6))), cast.world
-        if len(tracked.sources):
+        if not len(tracked.sources):
+            continue
+        agreement = Looks(cast, tracked, questions[0], random).agreement()
+        if np.isfinite(agreement.odds).any():
             break
     answers = [cast.targets]
     for cues in questions[1:]:
         answer = cast.answer(cues, random)
         answers.append(answer * np.nan if cast.belies(cues, answer) and random.random() < 0.85 else answer)
     tracks = TrackTable.from_dense(world.times, world.camera, world.aspect, tracked.scores, tracked.boxes)
-    return tracks, Looks(cast, tracked, questions[0], random).agreement(), tracked.targets(np.column_stack(answers))
+    passed = np.isfinite(agreement.odds)
+    targets, shown = (
+        np.where(passed[:, None], tracked.targets(np.column_stack(answers)), 0),
+        passed | agreement.is_landmark,
+    )
+    return tracks.only(shown), agreement.only(shown), targets[shown]
 
 
 class Scenes:
@@ -62,11 +75,18 @@ class Scenes:
     """
 
     def __init__(
-        self, sentences: Sequence[np.ndarray], text_width: int, count: int, seed: int, eventful: bool = False
+        self,
+        sentences: Sequence[np.ndarray],
+        text_width: int,
+        count: int,
+        seed: int,
+        summaries: bool,
+        eventful: bool = False,
     ) -> None:
         """Each sentence is its (L, TAGS) true tags."""
         self.text_width, self.count, self.seed = text_width, count, seed
-        self.eventful = eventful
+        self.summaries, self.eventful = summaries, eventful
+        sentences = [sentence for sentence in sentences if is_for_the_selector(cues_of(sentence))]
         # An eventful scene is made for one event, and has little to teach about the others.
         self.shared = _OF_LOOKS | frozenset(EVENTS if eventful else ())
         self.questions = [cues_of(sentence) for sentence in sentences]
@@ -84,9 +104,7 @@ class Scenes:
             self.made[number] = self._make(np.random.default_rng([self.seed, number]))
         cues, window = _one_of(self.made[number], random)
         tags = torch.from_numpy(_misread(_one_of(self.wordings[cues], random), random))
-        noise = torch.from_numpy(random.standard_normal((len(window.tokens), 1, TOKEN_WIDTH), np.float32))
-        window = window._replace(tokens=window.tokens + _NOISE * noise)
-        return Example(window, word_features(torch.zeros(len(tags), self.text_width), tags))
+        return Example(with_noise(window, random), word_features(torch.zeros(len(tags), self.text_width), tags))
 
     def _make(self, random: np.random.Generator) -> list[tuple[Cues, Window]]:
         questions = [_one_of(self.questions, random)]
@@ -95,13 +113,18 @@ class Scenes:
                 _one_of(self.for_crowds[questions[0] & self.shared], random) for _ in range(_FURTHER_QUESTIONS)
             ]
         tracks, agreement, targets = simulate(questions, random, self.eventful)
-        window = draw_window(tracks, agreement, targets, random)
+        window = draw_window(tracks, agreement, targets, random, self.summaries)
         # People mostly ask for what is there.
         asked = (targets == 1).any(0) | (random.random(len(questions)) < 0.12) & (targets == 0).any(0)
         asked[0] = True
         return [
             (questions[index], window._replace(targets=window.targets[:, index])) for index in np.flatnonzero(asked)
         ]
+
+
+def with_noise(window: Window, random: np.random.Generator) -> Window:
+    noise = torch.from_numpy(random.standard_normal((len(window.tokens), 1, TOKEN_WIDTH), np.float32))
+    return window._replace(tokens=window.tokens + _NOISE * noise)
 
 
 def with_drills(scenes: Scenes, count: int) -> Callable[[np.random.Generator], Example]:
@@ -113,7 +136,7 @@ def with_drills(scenes: Scenes, count: int) -> Callable[[np.random.Generator], E
     for cues, wordings in scenes.wordings.items():
         if tells_apart(cues) and cues & _DRILLED:
             sentences += wordings * (4 if cues & {"first", "last"} and cues & set(EVENTS) else 1)
-    drills = Scenes(sentences, scenes.text_width, count, scenes.seed + 1, eventful=True)
+    drills = Scenes(sentences, scenes.text_width, count, scenes.seed + 1, scenes.summaries, eventful=True)
     return lambda random: (drills if random.random() < 0.2 else scenes).draw(random)
 
 

@@ -47,7 +47,9 @@ class Choosing(nn.Module):
             # It judges each step alone, and a window's steps are much alike, so a few teach as much at half the cost.
             lots = torch.rand_like(judged[:, :1], dtype=torch.float) * judged.any(1, keepdim=True)
             shown = judged = judged & (lots >= lots.topk(_SAMPLED_STEPS).values[..., -1:])
-        logits = self.model(tokens.float().transpose(1, 2), shown.transpose(1, 2), words, last=self.last)
+        logits = self.model(
+            tokens[..., : self.model.token_width].float().transpose(1, 2), shown.transpose(1, 2), words, last=self.last
+        )
         steps = judged.sum(-1)
         pooled = (logits.transpose(1, 2) * judged).sum(-1) / steps.clamp(min=1)
         # A track seen for longer has more masks to get right.
@@ -60,12 +62,14 @@ class MtcmRecipe(Recipe):
     """The keys that both of MTCM's recipes have."""
 
     shape: Shape | Literal["paper"] = Shape()
+    summaries: bool = True
+    """Whether each token also sums up its whole track. Without, the Aligner and the Enhancer must."""
     base: Schedule
     aligner: Schedule
     enhancer: Schedule
 
     def new_model(self, text_width: int) -> MTCM:
-        return MTCM(TOKEN_WIDTH, text_width + TAGS, PAPER if self.shape == "paper" else self.shape)
+        return MTCM(TOKEN_WIDTH, text_width + TAGS, PAPER if self.shape == "paper" else self.shape, self.summaries)
 
     def stages(self, model: MTCM, draw: Callable[[np.random.Generator], Example]) -> list[Stage]:
         return [Stage(part, Choosing(model, part), getattr(model, part), draw, getattr(self, part)) for part in PARTS]

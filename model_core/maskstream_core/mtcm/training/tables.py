@@ -1,4 +1,4 @@
-"""The engine's tracks for a labelled video, and which of them are which labelled objects."""
+"""What grounding passes in a labelled video, and which of those tracks are which labelled objects."""
 
 import hashlib
 from collections import defaultdict
@@ -11,27 +11,29 @@ import numpy as np
 
 from maskstream_core.datasets.referring import ReferringVideo
 from maskstream_core.engine import Engine
+from maskstream_core.engine.selection.questions import Question
 from maskstream_core.engine.support.packing import pack, unpack
 from maskstream_core.geometry import overlaps
 from maskstream_core.table import TrackTable
-from maskstream_core.types import ProfileName, Video
+from maskstream_core.types import Request, Video
 
-_SAME, _DIFFERENT = 0.5, 0.25
+SAME, DIFFERENT = 0.5, 0.25
 """The mean overlaps of boxes above which a track is an object, and below which it is not."""
 
 
-def cached_table(source: Path, frames: Video, engine: Engine, profile: ProfileName, cache: Path) -> TrackTable:
-    """`Engine.track_table`, kept on disk: it takes far longer than the training, which may be resumed or tried anew."""
+def cached_questions(
+    source: Path, frames: Video, engine: Engine, request: Request, cache: Path
+) -> list[list[Question]]:
+    """`Engine.questions`, kept on disk: it takes far longer than the training, which may be resumed or tried anew."""
     files = sorted(source.iterdir()) if source.is_dir() else [source]
     stamps = [(str(file.resolve()), file.stat().st_size, file.stat().st_mtime_ns) for file in files]
-    key = hashlib.sha256(repr((stamps, engine.models.fingerprint, profile)).encode()).hexdigest()
-    path = cache / f"{key}.table"
+    key = hashlib.sha256(repr((stamps, engine.models.fingerprint, request)).encode()).hexdigest()
+    path = cache / f"{key}.questions"
     if not path.exists():
-        table = engine.track_table(frames, profile)
         with NamedTemporaryFile(dir=cache, delete=False) as partial:
-            partial.write(pack(table))
+            partial.write(pack(engine.questions(frames, request)))
         Path(partial.name).replace(path)
-    return unpack(path.read_bytes(), TrackTable)
+    return unpack(path.read_bytes(), list[list[Question]])
 
 
 def box_around(mask: np.ndarray) -> np.ndarray:
@@ -62,4 +64,4 @@ class Identities:
         if not objects:
             return np.zeros(len(self.frames))
         overlap = np.max([self.overlap[identity] for identity in objects], 0) / np.maximum(self.frames, 1)
-        return np.select([self.frames == 0, overlap > _SAME, overlap < _DIFFERENT], [np.nan, 1, 0], np.nan)
+        return np.select([self.frames == 0, overlap > SAME, overlap < DIFFERENT], [np.nan, 1, 0], np.nan)

@@ -33,7 +33,9 @@ class Example(NamedTuple):
     """(L, C)"""
 
 
-def draw_window(tracks: TrackTable, agreement: Agreement, targets: np.ndarray, random: np.random.Generator) -> Window:
+def draw_window(
+    tracks: TrackTable, agreement: Agreement, targets: np.ndarray, random: np.random.Generator, summaries: bool
+) -> Window:
     """One of a file's windows, or the one in which a live stream judges some keyframe.
 
     The live answer is still that of the whole clip, so that the module learns who is about to leave.
@@ -43,8 +45,7 @@ def draw_window(tracks: TrackTable, agreement: Agreement, targets: np.ndarray, r
         end = random.choice(np.unique(tracks.keyframe)) + 1
         tracks = tracks.during(int(np.searchsorted(tracks.times, tracks.times[end - 1] - _LIVE_SECONDS)), end)
     seen = tracks.counts > 0
-    agreement = Agreement._make(part[seen] if isinstance(part, np.ndarray) else part for part in agreement)
-    tokens = Tokens(Motion(tracks.only(seen)), agreement, live)
+    tokens = Tokens(Motion(tracks.only(seen)), agreement.only(seen), live, summaries)
     if live:
         rows = tokens.at(_live_steps(tracks.times))
         rows = np.vstack([np.full((STEPS - len(rows), rows.shape[1]), -1), rows])
