@@ -1,19 +1,18 @@
-"""MTCM's ablation: which parts choose how well, on fresh simulated scenes and on the engine's tracks of real clips.
+"""MTCM's ablation: which parts, tokens and training data choose how well among what grounding has passed.
 
-    python benchmarks/mtcm_ablation.py DATA
+    python benchmarks/mtcm_ablation.py DATA [NAME=FOLDER ...]
 
-DATA holds `referring` and `lookalikes`, in the MeViS layout, and `motion`: MOTChallenge clips with `expressions.json`.
-The measure is the F1 of the chosen tracks' boxes at keyframes, so that no mask needs drawing.
+DATA holds `referring` and `lookalikes`, in the MeViS layout, `phrases`, and `motion`: MOTChallenge clips with
+`expressions.json`. Each FOLDER is one that `maskstream train` wrote. The measure is the F1 of the chosen tracks' boxes
+at keyframes, so that no mask needs drawing.
 """
 
 import argparse
-import copy
 import json
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
-from math import ceil
+from itertools import groupby, islice
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 import numpy as np
 import torch
@@ -23,22 +22,21 @@ from maskstream.video import VideoFile
 from maskstream_core.config import ModelConfig
 from maskstream_core.datasets.mot import read_sequences
 from maskstream_core.datasets.referring import read_referring
+from maskstream_core.engine.selection.answer import one_at_a_time
 from maskstream_core.geometry import areas, overlaps
-from maskstream_core.language.reader import TAGS
+from maskstream_core.interfaces import SELECTED
 from maskstream_core.language.reading import word_features
+from maskstream_core.language.subject import Subject
 from maskstream_core.loading import load_engine
-from maskstream_core.mtcm.model import PARTS
-from maskstream_core.mtcm.motion import Motion
+from maskstream_core.mtcm.model import MTCM, PARTS
 from maskstream_core.mtcm.selector import judge_file
 from maskstream_core.mtcm.simulation.sentences import Writer, tags_of
-from maskstream_core.mtcm.tokens import Agreement, Tokens
-from maskstream_core.mtcm.training.scenes import Scenes, cues_of, simulate, with_drills
-from maskstream_core.mtcm.training.stages import Choosing
-from maskstream_core.mtcm.training.tables import box_around, cached_table
+from maskstream_core.mtcm.tokens import Agreement
+from maskstream_core.mtcm.training.scenes import cues_of, is_for_the_selector, simulate
+from maskstream_core.mtcm.training.tables import box_around, cached_questions
 from maskstream_core.table import TrackTable
-from maskstream_core.training.loop import train
-from maskstream_core.training.plan import Plan, Recipe, Stage
-from maskstream_core.training.recipe_files import read_recipe
+from maskstream_core.types import Request
+from maskstream_core.weights import SHIPPED
 
 
 @dataclass
@@ -46,7 +44,7 @@ class Case:
     tracks: TrackTable
     agreement: Agreement
     words: torch.Tensor
-    several: float
+    subject: Subject
     truth: list
     """For each keyframe, labelled boxes and their answers: 1 if meant, 0 if not, NaN if they count neither way."""
     least_overlap: float = 0.5
@@ -64,84 +62,78 @@ class Case:
 
 
 def simulated_cases(count, text_width):
-    writer, random = Writer(1), np.random.default_rng(1)
-    for _ in range(count):
-        tags = tags_of(writer.sentence())
-        tracks, agreement, targets = simulate([cues_of(tags)], random)
+    random, written = np.random.default_rng(1), map(tags_of, iter(Writer(1).sentence, None))
+    for tags in islice((own for own in written if is_for_the_selector(cues_of(own))), count):
+        tracks, agreement, targets = simulate([cues := cues_of(tags)], random)
         truth = [(boxes[own > 0], targets[own > 0, 0]) for own, boxes in zip(*tracks.dense(), strict=True)]
         words = word_features(torch.zeros(len(tags), text_width), torch.tensor(tags))
-        yield Case(tracks, agreement, words, "several" in cues_of(tags), truth, 0.99)
+        yield Case(tracks, agreement, words, Subject("", "", "several" in cues, cues=cues), truth, 0.99)
 
 
-def real_case(matcher, tracks, sentence, truth, least_overlap):
-    question = matcher.question(sentence)
-    reading, agreement = question.reading, matcher.agreement(tracks, question)
-    return Case(tracks, agreement, reading.features, reading.cues["several"], truth, least_overlap)
+def mask_clips(folder):
+    """Each video, with its sentences. Each of those comes with what gives its truth from a frame's index and size."""
 
+    def truth(video, expression, index, size):
+        masks = video.masks(index, size)
+        boxes = np.reshape([box_around(masks[number]) for number in expression.objects], (-1, 4))
+        return boxes, np.where(areas(boxes) > 0, 1.0, 0.0)
 
-def mask_cases(folder, tracks_of, matcher):
     for video in read_referring(folder):
-        tracks, keyframes, size = tracks_of(video.source)
-        boxes = [{number: box_around(mask) for number, mask in video.masks(index, size).items()} for index in keyframes]
-        for expression in video.expressions:
-            meant = (np.reshape([frame[number] for number in expression.objects], (-1, 4)) for frame in boxes)
-            truth = [(own, np.where(areas(own) > 0, 1.0, 0.0)) for own in meant]
-            yield real_case(matcher, tracks, expression.text, truth, 0.5)
+        yield video.source, {own.text: partial(truth, video, own) for own in video.expressions if own.objects}
 
 
-def motion_cases(folder, tracks_of, matcher):
-    entries = json.loads((folder / "expressions.json").read_text())
-    for sequence in read_sequences(folder):
-        (tracks, keyframes, size), rows = tracks_of(sequence.source), sequence.truth
+def picture_clips(folder):
+    def truth(entry, index, size):
+        return np.array(entry["boxes"]["0"]) / np.tile(size[::-1], 2), np.ones(len(entry["boxes"]["0"]))
+
+    for name, entries in groupby(json.loads((folder / "cases.json").read_text()), lambda entry: entry["video"]):
+        yield folder / "videos" / name, {entry["exp"]: partial(truth, entry) for entry in entries}
+
+
+def motion_clips(folder):
+    def truth(rows, entry, index, size):
         boxes = np.c_[rows.boxes[:, :2], rows.boxes[:, :2] + rows.boxes[:, 2:]] / np.tile(size[::-1], 2)
-        for entry in (entry for entry in entries if entry["video"] == sequence.name):
-            counts = rows.counted & ~np.isin(rows.ids, entry["borderline"])
-            answers = np.where(counts, np.isin(rows.ids, entry["targets"]), np.nan)
-            truth = [(boxes[rows.frames == index + 1], answers[rows.frames == index + 1]) for index in keyframes]
-            # These labels include a person's hidden parts.
-            yield real_case(matcher, tracks, entry["exp"], truth, 0.3)
+        counts, own = rows.counted & ~np.isin(rows.ids, entry["borderline"]), rows.frames == index + 1
+        return boxes[own], np.where(counts, np.isin(rows.ids, entry["targets"]), np.nan)[own]
+
+    entries = json.loads((folder / "expressions.json").read_text())
+    for clip in read_sequences(folder):
+        yield clip.source, {own["exp"]: partial(truth, clip.truth, own) for own in entries if own["video"] == clip.name}
 
 
-def by_appearance(case):
-    """The track that SigLIP finds most like the whole sentence, with a prior for large, lasting ones."""
-    prominence = np.bincount(case.tracks.track, case.tracks.scores * areas(case.tracks.boxes))
-    merit = case.agreement.sentence + 0.5 * np.log(prominence / prominence.max() + 1e-3)
-    return (merit == merit.max()) & (case.agreement.sentence > 2.5)
+# The labels of `motion` include a person's hidden parts.
+SETS = {
+    "referring": (mask_clips, 0.5),
+    "lookalikes": (mask_clips, 0.5),
+    "phrases": (picture_clips, 0.4),
+    "motion": (motion_clips, 0.3),
+}
 
 
-def by_model(model, case):
-    tokens = Tokens(Motion(case.tracks), case.agreement, live=False)
-    return judge_file(model, tokens, case.words, case.several) > 0.5
+def real_cases(clips, least_overlap, engine, cache):
+    """Those that reach the selector."""
+    selector = engine.models.selector
+    for source, truths in clips:
+        frames = VideoFile.from_path(source).frames
+        asked = cached_questions(source, frames, engine, Request(expressions=dict(enumerate(truths))), cache)
+        size = next(frames(0)).size
+        for truth, questions in zip(truths.values(), asked, strict=True):
+            for tracks, subject, odds in questions[:1]:
+                agreement, words = selector.matcher.agreement(tracks, subject, odds), selector.words(subject)
+                yield Case(tracks, agreement, words, subject, [truth(n, size) for n in tracks.frames], least_overlap)
 
 
-def trained(model, *stages):
-    class Given(Recipe):
-        def plan(self, data, decode):
-            return Plan(model, stages, lambda folder: None)
-
-    with TemporaryDirectory() as folder:
-        return train(Given(method="given"), Path(), Path(folder), None, lambda step: None).model
+def by_grounding(case):
+    """All that passed, or for a single subject the best, with a prior for large, lasting ones."""
+    prominence = np.bincount(case.tracks.track, case.tracks.prominence)
+    merits = case.agreement.odds + np.log(prominence)
+    return np.isfinite(merits) & (case.subject.several or merits == merits.max())
 
 
-def variants(shipped, recipe, draw, total):
-    """Each row's name and model. The last two are trained anew, for `total` steps each."""
-    text_width = shipped.word_width - TAGS
-    yield "base head", partial(shipped, last="base")
-    yield "base head, Aligner", partial(shipped, last="aligner")
-    yield "base head, Aligner, Enhancer", shipped
-
-    torch.manual_seed(0)
-    model = recipe.model_copy(update={"shape": replace(recipe.shape, aligner_blocks=0)}).new_model(text_width)
-    model.base.load_state_dict(shipped.base.state_dict())
-    yield "base head, Enhancer", trained(model, recipe.stages(model, draw)[-1])
-
-    staged = recipe.new_model(text_width)
-    joint = copy.deepcopy(staged)
-    steps = dict(zip(PARTS, (4 * total // 6, total // 6, total // 6), strict=True))
-    schedules = {part: getattr(recipe, part).model_copy(update={"steps": steps[part]}) for part in PARTS}
-    yield f"{total} steps, staged", trained(staged, *recipe.model_copy(update=schedules).stages(staged, draw))
-    schedule = recipe.base.model_copy(update={"steps": sum(steps.values())})
-    yield f"{total} steps, joint", trained(joint, Stage("joint", Choosing(joint, "enhancer"), joint, draw, schedule))
+def by_model(model, last, case):
+    confidences = judge_file(model, case.tracks, case.agreement, case.subject, case.words, last)
+    confidences *= confidences > SELECTED
+    return (confidences if case.subject.several else one_at_a_time(case.tracks, confidences)) > 0
 
 
 def report(name, choose, sets):
@@ -149,41 +141,24 @@ def report(name, choose, sets):
     print(f"| {name} | {' | '.join(scores)} |", flush=True)
 
 
-def ablate(data, tracks_of, selector, scene_count, steps):
-    matcher, recipe = selector.matcher, read_recipe("mtcm-simulated")
-    text_width = matcher.language.encoder.width
-    sets = {"simulated": list(simulated_cases(scene_count, text_width))}
-    sets |= {name: list(mask_cases(data / name, tracks_of, matcher)) for name in ("referring", "lookalikes")}
-    sets["motion"] = list(motion_cases(data / "motion", tracks_of, matcher))
-    print(f"| | {' | '.join(sets)} |")
-    report("appearance alone", by_appearance, sets)
-
-    writer = Writer(recipe.seed)
-    sentences = [tags_of(writer.sentence()) for _ in range(recipe.sentences)]
-    # Fewer steps get fewer scenes, so that each is seen as often as in the recipe.
-    share = min(steps / sum(getattr(recipe, part).steps for part in PARTS), 1)
-    scenes = Scenes(sentences, text_width, ceil(share * recipe.scenes), recipe.seed)
-    draw = with_drills(scenes, ceil(share * recipe.eventful_scenes))
-    for name, model in variants(selector.model, recipe, draw, steps):
-        report(name, partial(by_model, model), sets)
-
-
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("data", type=Path)
+    parser.add_argument("models", nargs="*", metavar="NAME=FOLDER", default=[f"shipped={SHIPPED}"])
     parser.add_argument("--cache", type=Path, default=Path("runs/tracks"), help="where the clips' tracks are kept")
-    parser.add_argument("--scenes", type=int, default=400, help="how many simulated scenes are scored")
-    parser.add_argument("--steps", type=int, default=600, help="of training, for staged against joint")
+    parser.add_argument("--scenes", type=int, default=1000, help="how many simulated scenes are scored")
     arguments = parser.parse_args()
     arguments.cache.mkdir(parents=True, exist_ok=True)
     engine = load_engine(ModelConfig())
 
-    def tracks_of(source):
-        frames = VideoFile.from_path(source).frames
-        table = cached_table(source, frames, engine, "balanced", arguments.cache)
-        return table, table.frames.tolist(), next(frames(0)).size
-
-    ablate(arguments.data, tracks_of, engine.models.selector, arguments.scenes, arguments.steps)
+    sets = {"simulated": list(simulated_cases(arguments.scenes, engine.models.selector.language.encoder.width))}
+    for name, (clips, least_overlap) in SETS.items():
+        sets[name] = list(real_cases(clips(arguments.data / name), least_overlap, engine, arguments.cache))
+    print(f"| | {' | '.join(f'{name}, {len(cases)}' for name, cases in sets.items())} |")
+    report("grounding alone", by_grounding, sets)
+    for name, _, folder in (own.partition("=") for own in arguments.models):
+        for last in PARTS:
+            report(f"{name}, up to the {last}", partial(by_model, MTCM.load(Path(folder)), last), sets)
 
 
 if __name__ == "__main__":

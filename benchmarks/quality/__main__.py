@@ -1,6 +1,7 @@
 """Scores the labelled sets, and prints one table.
 
     python -m benchmarks.quality DATA [--sets NAME ...] [--variants] [--live] [--profile fast] [--cases]
+                                      [--calibration]
 
 The networks' outputs are kept in `--cache`, so a second run pays only for what a change has altered. The
 `MASKSTREAM_*` settings choose the models.
@@ -48,7 +49,7 @@ SETS = {
 
 
 def score(caller, name, options):
-    """A set's figures, by column. A variant that applies to none of its clips has no column."""
+    """A set's verdicts, by column. A variant that applies to none of its clips has no column."""
     benchmark, columns = SETS[name], {}
     clips = list(benchmark.read(options.data / name))
 
@@ -65,7 +66,7 @@ def score(caller, name, options):
         for verdict in verdicts if options.cases else ():
             print(f"{verdict.score:5.1f}  {name}, {column}, {verdict.name} ({verdict.kind})", file=sys.stderr)
         if verdicts:
-            columns[column] = benchmark.total(verdicts)
+            columns[column] = verdicts
     return columns
 
 
@@ -86,10 +87,19 @@ def report(engine, settings, options):
     header = ["set", "measure", ORIGINAL, *([*VARIANTS, "mean", "worst"] if options.variants else [])]
     line(header)
     line(["---"] * len(header))
+    verdicts = []
     with serving(engine, settings, options.profile) as caller:
         for name in options.sets:
-            for cells in rows(name, score(caller, name, options), options.variants):
+            columns = score(caller, name, options)
+            verdicts += [verdict for own in columns.values() for verdict in own]
+            for cells in rows(name, {key: SETS[name].total(own) for key, own in columns.items()}, options.variants):
                 line(cells)
+    if options.calibration:
+        print()
+        line(header := ["confidence", "objects", "their mean", "share right"])
+        line(["---"] * len(header))
+        for band, count, mean, right in measures.reliability(verdicts):
+            line([band, str(count), f"{mean:.2f}", f"{right:.2f}"])
 
 
 def parse(arguments=None):
@@ -100,6 +110,7 @@ def parse(arguments=None):
     parser.add_argument("--variants", action="store_true", help=f"also score each clip {', '.join(VARIANTS)}")
     parser.add_argument("--live", action="store_true", help="send frames one at a time; a blur needs a file")
     parser.add_argument("--cases", action="store_true", help="list each case's score on standard error")
+    parser.add_argument("--calibration", action="store_true", help="also tabulate how often each confidence is right")
     parser.add_argument("--cache", type=Path, default=Path("runs/quality"))
     options = parser.parse_args(arguments)
     if options.live and "privacy" in (options.sets or ()):

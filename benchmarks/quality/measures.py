@@ -15,6 +15,7 @@ TRACK_IOU = 0.3
 CASE_IOU = 0.4
 DETAIL_KEPT = 0.5
 """A place is hidden when less than this share of its detail is left."""
+BANDS = 0, 0.5, 0.7, 0.85, 0.95, 1
 LOWER_IS_BETTER = {"answers wholly wrong", "files that leak", "refused", "picture altered"}
 
 
@@ -24,16 +25,19 @@ class Verdict(NamedTuple):
     score: float
     answered: bool = True
     """Whether anything was returned on a labelled frame."""
+    objects: tuple[tuple[float, float], ...] = ()
+    """For each object that a sentence chose: its mean confidence, and the share of its frames that are right."""
 
 
 def judge_masks(clip, frames):
     for case, answers in _by_case(clip, frames):
-        compared = []
+        compared, marks = [], []
         for frame, labels in case.labels.items():
             truth = labels.mask()
             found = np.any([np.zeros_like(truth), *(item.mask.decode() for item in answers[frame])], 0)
             compared.append(compare(found, truth))
-        yield _verdict(clip, case, np.mean([(each.iou + each.boundary) / 2 for each in compared]))
+            marks += [(item, truth[item.mask.decode()].mean() > 0.5) for item in answers[frame]]
+        yield _verdict(clip, case, np.mean([(each.iou + each.boundary) / 2 for each in compared]), marks)
 
 
 def judge_ids(clip, frames):
@@ -55,26 +59,29 @@ def judge_ids(clip, frames):
 def judge_choice(clip, frames):
     """The F1 of the chosen boxes, where every person is labelled."""
     for case, answers in _by_case(clip, frames):
-        hits = boxes = 0
+        hits, boxes, marks = 0, 0, []
         for frame, labels in case.labels.items():
-            rows, _ = _matched(labels.boxes, _boxes(answers[frame]), TRACK_IOU)
+            rows, columns = _matched(labels.boxes, _boxes(answers[frame]), TRACK_IOU)
             meant = labels.counted & np.isin(labels.ids, case.targets)
             hits += meant[rows].sum()
             boxes += len(answers[frame]) - (~labels.counted[rows]).sum() + meant.sum()
-        yield _verdict(clip, case, _f1(hits, boxes))
+            right, excused = columns[meant[rows]], columns[~labels.counted[rows]]
+            marks += [(item, n in right) for n, item in enumerate(answers[frame]) if n not in excused]
+        yield _verdict(clip, case, _f1(hits, boxes), marks)
 
 
 def judge_boxes(clip, frames):
     """The F1 of the returned boxes, where only the right ones are labelled."""
     for case, answers in _by_case(clip, frames):
-        hits = boxes = 0
+        hits, boxes, marks = 0, 0, []
         for frame, labels in case.labels.items():
             found = _boxes(answers[frame])
             judged = ~(intersections(found, labels.optional) > areas(found)[:, None] / 2).any(1)
             _, columns = _matched(labels.boxes, found, CASE_IOU)
             judged[columns] = True
             hits, boxes = hits + len(columns), boxes + judged.sum() + len(labels.boxes)
-        yield _verdict(clip, case, _f1(hits, boxes), any(answers[frame] for frame in case.labels))
+            marks += [(item, n in columns) for n, item in enumerate(answers[frame]) if judged[n]]
+        yield _verdict(clip, case, _f1(hits, boxes), marks, any(answers[frame] for frame in case.labels))
 
 
 def judge_blur(clip, blurred):
@@ -118,6 +125,15 @@ def sum_blur(verdicts):
     return {"hidden": np.mean([verdict.score for verdict in verdicts if verdict.kind in kinds])} | of_files
 
 
+def reliability(verdicts):
+    """For each band of confidence that holds any objects: its name, their count, their mean and the share right."""
+    confidences, shares = np.reshape([own for verdict in verdicts for own in verdict.objects], (-1, 2)).T
+    bands = np.digitize(confidences, BANDS[1:-1])
+    for band in np.unique(bands):
+        own = bands == band
+        yield f"{BANDS[band]} to {BANDS[band + 1]}", own.sum(), confidences[own].mean(), np.mean(shares[own] >= 0.5)
+
+
 def _by_case(clip, frames):
     """Each case, with its objects on each frame. A pointed object counts on the frames before its prompt too."""
     pointed = {item.id for objects in frames for item in objects if item.prompts}
@@ -132,8 +148,14 @@ def _by_kind(verdicts):
     return {kind: np.mean(own) for kind, own in scores.items()}
 
 
-def _verdict(clip, case, share, answered=True):
-    return Verdict(case.kind, f"{clip.path.stem}: {case.sentence or case.kind}", 100 * float(share), answered)
+def _verdict(clip, case, share, marks=(), answered=True):
+    """`marks` are returned objects, each with whether it is right on its frame."""
+    number, by_id = next(n for n, own in enumerate(clip.cases) if own is case), defaultdict(list)
+    for item, is_right in marks:
+        if number in item.expressions:
+            by_id[item.id].append((item.expression_scores[item.expressions.index(number)], is_right))
+    objects = tuple(tuple(np.mean(own, 0)) for own in by_id.values())
+    return Verdict(case.kind, f"{clip.path.stem}: {case.sentence or case.kind}", 100 * float(share), answered, objects)
 
 
 def _f1(hits, boxes):

@@ -139,9 +139,12 @@ class Grounder(Protocol):
         """For each subject. This is costly, and hardly more so for many than for one."""
 
     def recognise(
-        self, subject: Subject, proposals: Proposals, best: float, looks: Sequence[Look | None]
+        self, subject: Subject, proposals: Proposals, best: float, is_owned: np.ndarray, looks: Sequence[Look | None]
     ) -> np.ndarray:
-        """(N,) odds that each is what the noun names. `best` is the highest logit that any picture has given."""
+        """(N,) odds that each is what the noun names.
+
+        `best` is the highest logit that any picture has given, and `is_owned` says which lie on a likely whole.
+        """
 
     def confirm(self, labels: Sequence[str], scores: np.ndarray, looks: Sequence[Look | None]) -> np.ndarray:
         """(N,) odds that each track is of the class that the segmenter gave it, with that mean score."""

@@ -95,7 +95,7 @@ class ToyAppearance:
 
 
 class ToyGrounder:
-    """A sentence means everything of the colours that it names. It seeks white things, and those the segmenter missed."""
+    """A sentence means everything of the colours that it names. White things have no class, and are sought."""
 
     def read(self, sentence):
         named = [name for name in ToyAppearance.names if name in sentence.lower()]
@@ -110,7 +110,7 @@ class ToyGrounder:
 
         return [of(subject) for subject in subjects]
 
-    def recognise(self, subject, proposals, best, looks):
+    def recognise(self, subject, proposals, best, is_owned, looks):
         return np.array([SURE if look else 1.0 for look in looks])
 
     def confirm(self, labels, scores, looks):

@@ -23,8 +23,9 @@ class Evidence:
     def __init__(self, appearance: Appearance, regions: RegionModel, vocabulary: Vocabulary) -> None:
         self._appearance, self._regions, self._vocabulary = appearance, regions, vocabulary
 
-    def of_proposals(self, proposals: Proposals, best: float) -> np.ndarray:
-        return np.column_stack([proposals.logits, proposals.logits - best, proposals.features])
+    def of_proposals(self, proposals: Proposals, best: float, is_owned: np.ndarray, several: bool) -> np.ndarray:
+        logits = proposals.logits
+        return np.column_stack([logits, logits - best, proposals.features, is_owned, np.full(len(logits), several)])
 
     def of_name(self, name: str, looks: Sequence[Look], rivals: Sequence[str] | None = None) -> np.ndarray:
         """How well the name fits, how much better than any rival or other name, and how clear the crop is."""

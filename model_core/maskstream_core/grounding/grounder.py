@@ -12,8 +12,10 @@ from maskstream_core.interfaces import Appearance, Look, Proposals, RegionModel
 from maskstream_core.language.parsing import Parser
 from maskstream_core.language.subject import Subject
 
-SCORER_OF = {"name": "name", "sex": "group", "age": "group", "colour": "colour", "item": "item", "quality": "item"}
+SCORER_OF = {"name": "name", "sex": "sex", "age": "age", "colour": "colour", "item": "item", "quality": "item"}
 """For each kind of detail."""
+_RANKING = frozenset({"left", "right", "top", "bottom", "centre", "near", "far", "second", "first", "last"})
+"""One who says "the left sign" has seen more than one."""
 
 
 class LearnedGrounder:
@@ -36,11 +38,10 @@ class LearnedGrounder:
         return [propose(self._regions, self._vocabulary, regions, subject) for subject in subjects]
 
     def recognise(
-        self, subject: Subject, proposals: Proposals, best: float, looks: Sequence[Look | None]
+        self, subject: Subject, proposals: Proposals, best: float, is_owned: np.ndarray, looks: Sequence[Look | None]
     ) -> np.ndarray:
-        return self._judged(
-            "proposal", self._evidence.of_proposals(proposals, best), [subject.noun] * len(looks), looks
-        )
+        rows = self._evidence.of_proposals(proposals, best, is_owned, subject.several or bool(subject.cues & _RANKING))
+        return self._judged("proposal", rows, [subject.noun] * len(looks), looks)
 
     def confirm(self, labels: Sequence[str], scores: np.ndarray, looks: Sequence[Look | None]) -> np.ndarray:
         return self._judged("track", self._evidence.of_score(scores), labels, looks)

@@ -10,9 +10,9 @@ from maskstream_core.language.reading import Language
 from maskstream_core.language.subject import Subject
 from maskstream_core.mtcm.agreement import Matcher
 from maskstream_core.mtcm.layers import Words
-from maskstream_core.mtcm.model import MTCM
+from maskstream_core.mtcm.model import MTCM, Part
 from maskstream_core.mtcm.motion import Motion
-from maskstream_core.mtcm.tokens import LIVE_STEP_SECONDS, STEPS, Tokens
+from maskstream_core.mtcm.tokens import LIVE_STEP_SECONDS, STEPS, Agreement, Tokens
 from maskstream_core.table import TrackTable
 
 _CAUTION = 0.4
@@ -27,17 +27,18 @@ _CONTENDERS = 6
 
 
 @torch.inference_mode()
-def judge_file(model: MTCM, tokens: Tokens, features: Tensor) -> np.ndarray:
+def judge_file(
+    model: MTCM, tracks: TrackTable, agreement: Agreement, subject: Subject, features: Tensor, last: Part = "enhancer"
+) -> np.ndarray:
     """Each window is judged alone, and a track's logit is the mean over all the steps at which it is seen."""
+    tokens = Tokens(Motion(tracks), agreement, False, model.summaries)
     sums, steps = np.zeros((2, len(tokens.ends)))
     for window in tokens.windows():
-        present, tracks = window >= 0, tokens.tracks_of(window)
-        logits = model(_batch(tokens.of(window)[..., : model.token_width]), _batch(present), _words(features))[
-            0
-        ].numpy()
-        sums[tracks] += (logits * present).sum(0)
-        steps[tracks] += present.sum(0)
-    return sums / steps
+        present, own = window >= 0, tokens.tracks_of(window)
+        taken = _batch(tokens.of(window)[..., : model.token_width])
+        sums[own] += (model(taken, _batch(present), _words(features), last=last)[0].numpy() * present).sum(0)
+        steps[own] += present.sum(0)
+    return _decide(expit(sums / steps) ** (1 + _CAUTION * subject.several), subject, agreement.odds, agreement.odds)
 
 
 class MtcmSelector:
@@ -47,9 +48,8 @@ class MtcmSelector:
     def choose(self, tracks: TrackTable, subject: Subject, odds: np.ndarray) -> np.ndarray:
         confidences, seen = np.zeros(len(tracks.ids), np.float32), tracks.counts > 0
         if np.isfinite(odds[seen]).any():
-            tokens = self._tokens(tracks.only(seen), subject, odds[seen], live=False)
-            probabilities = expit(judge_file(self.model, tokens, self.words(subject)))
-            confidences[seen] = _decide(probabilities ** (1 + _CAUTION * subject.several), subject, odds[seen], odds)
+            agreement = self.matcher.agreement(tracks := tracks.only(seen), subject, odds[seen])
+            confidences[seen] = judge_file(self.model, tracks, agreement, subject, self.words(subject))
         return confidences
 
     @torch.inference_mode()
@@ -60,7 +60,8 @@ class MtcmSelector:
         confidences, seen = np.zeros(len(tracks.ids), np.float32), tracks.counts > 0
         if not np.isfinite(odds[tracks.track[tracks.newest_rows]]).any():
             return memory, confidences
-        tokens = self._tokens(tracks.only(seen), subject, odds[seen], live=True)
+        agreement = self.matcher.agreement(tracks.only(seen), subject, odds[seen])
+        tokens = Tokens(Motion(tracks.only(seen)), agreement, True, self.model.summaries)
         newest = tokens.at(np.array([len(tracks.times) - 1]))
         in_view = np.flatnonzero(seen)[tokens.tracks_of(newest)]
 
@@ -81,9 +82,6 @@ class MtcmSelector:
             outputs = (extended[0].numpy() * present[..., None])[1:, kept].astype(np.float16)
             memory = {"ids": ids[kept], "aligned": outputs, "time": tracks.times[-1:]}
         return memory, confidences
-
-    def _tokens(self, tracks: TrackTable, subject: Subject, odds: np.ndarray, live: bool) -> Tokens:
-        return Tokens(Motion(tracks), self.matcher.agreement(tracks, subject, odds), live, self.model.summaries)
 
     def words(self, subject: Subject) -> Tensor:
         reading = self.language.read(subject.sentence)

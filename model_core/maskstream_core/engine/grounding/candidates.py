@@ -52,19 +52,27 @@ def ground(context: Context, footage: Footage, subject: Subject, wholes: Sequenc
     table = footage.table
     tracks = table.only(np.isin(table.labels, list(subject.classes)))
     looks = yield from footage.looks(tracks, subject.needs_head)
-    ids = tracks.ids.tolist()
-    scores = np.bincount(tracks.track, tracks.scores, len(ids)) / np.maximum(tracks.counts, 1)
-    odds = context.models.grounder.confirm(tracks.labels, scores, [looks.get(id) for id in ids])
-    kinds = {id: own for id, own in zip(ids, odds.tolist(), strict=True) if own > 0}
+    kinds = {id: own for id, own in _confirmed(context, tracks, looks).items() if own > 0}
     of_class = _checked(context, table, subject, kinds, looks, {})
     if subject.anything or of_class.beliefs.max(initial=0) > (0 if subject.several else settings.SETTLED):
         return of_class
 
     found, searched = yield from footage.finds(subject, wholes)
     finds = {own.id: own for own in found if own.id not in kinds}
-    kinds |= {id: own.odds for id, own in finds.items()}
     looks |= {id: look for id, own in finds.items() if (look := own.look)}
+    # The detector knows the subject's class too, so it counts that it has called a find something else.
+    others = table.only(np.isin(table.ids, list(finds)) & ~np.isin(table.ids, tracks.ids) & bool(subject.classes))
+    against = {id: max(own, 0) for id, own in _confirmed(context, others, looks).items()}
+    kinds |= {id: odds for id, own in finds.items() if (odds := own.odds - against.get(id, 0)) > 0}
     return _checked(context, with_finds(table, finds.values(), subject.noun, searched), subject, kinds, looks, finds)
+
+
+def _confirmed(context: Context, tracks: TrackTable, looks: dict[ObjectId, Look]) -> dict[ObjectId, float]:
+    """The odds that each track is of the class that it has been given."""
+    ids = tracks.ids.tolist()
+    scores = np.bincount(tracks.track, tracks.scores, len(ids)) / np.maximum(tracks.counts, 1)
+    odds = context.models.grounder.confirm(tracks.labels, scores, [looks.get(id) for id in ids])
+    return dict(zip(ids, odds.tolist(), strict=True))
 
 
 def _checked(
@@ -85,6 +93,7 @@ def _checked(
         return Candidates(table, odds, beliefs, failed=subject.noun)
     odds[list(rows)], beliefs[list(rows)], shortfalls = weigh(
         np.array([kinds[id] for id in rows.values()]),
+        np.array([id in finds for id in rows.values()]),
         context.models.grounder.check(subject, [looks.get(id) for id in rows.values()]),
         np.array([detail.kind != "quality" for detail in subject.details], bool),
         several=subject.several,

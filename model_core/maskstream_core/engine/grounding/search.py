@@ -9,6 +9,7 @@ import numpy as np
 
 from maskstream_core.engine.grounding import settings
 from maskstream_core.engine.grounding.looks import compact, look_at
+from maskstream_core.engine.grounding.weighing import support
 from maskstream_core.engine.support.context import Context
 from maskstream_core.engine.support.journal import Journal, Resumable
 from maskstream_core.engine.tracking.crops import crop
@@ -61,8 +62,9 @@ class Search:
         best = max([best, *(own.logits.max(initial=-np.inf) for own, _ in owned)])
         result = []
         for (frame, place), (proposals, owners) in zip(frames.items(), owned, strict=True):
-            looks = yield from self._looks(frame, place, subject, proposals, best)
-            odds = self._context.models.grounder.recognise(subject, proposals, best, looks)
+            recognise = partial(self._context.models.grounder.recognise, subject, proposals, best, owners > 0)
+            looks = yield from self._looks(frame, place, subject, proposals.boxes, recognise([None] * len(owners)))
+            odds = recognise(looks) + support(self._context.models.grounder.check(subject, looks))
             tracks = _tracks_at(table, place.keyframe, subject, proposals.boxes)
             each = zip(
                 proposals.boxes, proposals.logits.tolist(), odds.tolist(), looks, owners.tolist(), tracks, strict=True
@@ -75,15 +77,14 @@ class Search:
         return dict(zip(self._subjects, made, strict=True))
 
     def _looks(
-        self, frame: int, place: Place, subject: Subject, proposals: Proposals, best: float
+        self, frame: int, place: Place, subject: Subject, proposed: np.ndarray, odds: np.ndarray
     ) -> Resumable[list[Look | None]]:
-        """Of the few whose answer a look may change."""
-        odds = self._context.models.grounder.recognise(subject, proposals, best, [None] * len(proposals.boxes))
+        """Of the few whose `odds` a look may change."""
         is_open = (odds > settings.WORTH_A_LOOK) & ((odds < settings.BEYOND_DOUBT) | bool(subject.details))
         rows = [row for row in np.argsort(-odds, kind="stable").tolist() if is_open[row]][
             : self._context.profile.proposals
         ]
-        boxes = {proposals.boxes[row].tobytes().hex(): proposals.boxes[row] for row in rows}
+        boxes = {proposed[row].tobytes().hex(): proposed[row] for row in rows}
         look = partial(_look, self._context, cache(place.image))
         looks = dict(zip(rows, (yield from self._journal.map(f"frame {frame} crop", Look, look, boxes)), strict=True))
         return [looks.get(row) for row in range(len(odds))]
@@ -104,13 +105,17 @@ def _owned(
         boxes |= _boxes_by_id(own, keyframe, settings.WHOLE_SECONDS)
     owners = np.full(len(proposals.boxes), NO_ID)
     if boxes:
-        outer = grown(np.array(list(boxes.values())), settings.WHOLE_MARGIN)
-        shares = intersections(proposals.boxes, outer) / areas(proposals.boxes)[:, None]
+        outer = np.array(list(boxes.values()))
+        shares = shares_within(proposals.boxes, outer)
         likeliest = (np.ceil(10 * shares - 1e-6) - areas(outer) / 2).argmax(1)
         is_held = shares.max(1) > (0 if subject.whole else settings.IN_ITS_WHOLE)
         owners = np.where(is_held, np.array(list(boxes))[likeliest], NO_ID)
     kept = np.isin(owners, list(named)) | (not subject.whole)
     return proposals.where(kept), owners[kept]
+
+
+def shares_within(parts: np.ndarray, wholes: np.ndarray) -> np.ndarray:
+    return intersections(parts, grown(wholes, settings.WHOLE_MARGIN)) / areas(parts)[:, None]
 
 
 def _tracks_at(table: TrackTable, keyframe: int, subject: Subject, boxes: np.ndarray) -> list[ObjectId]:

@@ -29,7 +29,7 @@ SHORTEST_SEARCH_GAP = 0.4
 """A new shot is searched at once, unless the last search is nearer than this."""
 SNAPSHOT_QUALITY = 85
 
-WORTH_A_LOOK = -2.5
+WORTH_A_LOOK = -3.0
 BEYOND_DOUBT = 2.0
 """A proposal's crop is looked at if its odds lie between these, or above them if it has details to check."""
 MANY_SEARCHES = 0.5
@@ -40,7 +40,7 @@ WHOLE_MARGIN = 0.08
 """A part has this share of its box inside its whole's, grown by that margin. A named whole it need only touch."""
 WHOLE_SECONDS = 1.0
 """A whole that the detector has missed is taken to be where it was within this time."""
-SAME_IOU = 0.6
+SAME_IOU = 0.75
 """Two boxes on one keyframe that overlap by this much are one object, however each was found."""
 LINK_DISTANCE = 1.0
 LINK_SPEED = 1.5
@@ -58,7 +58,7 @@ SETTLED = 0.7
 RIVAL_LEAD = 2.0
 RIVAL_LEAD_WITH_CUES = 3.5
 """For a single subject, a candidate whose evidence is this far below the best's is left out."""
-SURE_OF_KIND = 2.5
-"""Beyond these odds, being more plainly of the subject's kind makes no candidate better than another."""
+FOUND_DOUBT = 3.0
+"""Beside a rival, a find's odds count for this much less: a search's runner-up is mostly a piece of its best."""
 FOUND_SCORE = 0.95
 """What a find scores in the track table, at least. The selector takes a track with less for a false one."""

@@ -17,7 +17,9 @@ class Weighed(NamedTuple):
     """(N, details) by how much each detail's evidence is too weak."""
 
 
-def weigh(kinds: np.ndarray, evidence: np.ndarray, is_firm: np.ndarray, *, several: bool, has_cues: bool) -> Weighed:
+def weigh(
+    kinds: np.ndarray, is_found: np.ndarray, evidence: np.ndarray, is_firm: np.ndarray, *, several: bool, has_cues: bool
+) -> Weighed:
     """`kinds` are the (N,) odds of being what the noun names, and `evidence` is for (N, details).
 
     A detail that is not firm can only put one candidate behind another.
@@ -27,10 +29,16 @@ def weigh(kinds: np.ndarray, evidence: np.ndarray, is_firm: np.ndarray, *, sever
         bars = np.clip(evidence.max(0) - settings.DETAIL_LEAD, bars, 0)
     shortfalls = (bars - evidence).clip(0)
     passed = ~shortfalls.any(1)
+    merits = log_expit(kinds - settings.FOUND_DOUBT * is_found)
     # Once a detail is plain in two candidates, that it is plainer in one says nothing.
-    merits = kinds.clip(max=settings.SURE_OF_KIND) + log_expit(evidence + settings.DETAIL_BY_CHANCE).sum(1)
+    merits += log_expit(evidence + settings.DETAIL_BY_CHANCE).sum(1)
     merits -= merits[passed].max(initial=merits.min())
     if not several:
         passed &= merits > -(settings.RIVAL_LEAD_WITH_CUES if has_cues else settings.RIVAL_LEAD)
     beliefs = np.exp(log_expit(kinds) + log_expit(settings.DETAIL_TRUST + evidence[:, is_firm]).sum(1))
     return Weighed(np.where(passed, merits, -np.inf), beliefs * passed, shortfalls)
+
+
+def support(evidence: np.ndarray) -> np.ndarray:
+    """(N,) how far it raises the odds of a doubtful proposal that it has the very details that were asked for."""
+    return (log_expit(evidence + settings.DETAIL_BY_CHANCE) - log_expit(settings.DETAIL_BY_CHANCE)).sum(1).clip(0)

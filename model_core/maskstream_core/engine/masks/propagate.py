@@ -85,7 +85,7 @@ def _stand_ins(before: Objects, expected: MaskBatch[ObjectId], scene: Scene) -> 
     free = [own for own in scene.keyframe.detections if scene.selection.id_of(own) not in taken]
     stand_ins = {}
     for id, box in expected.without(
-        pointed | {id for id in expected.ids if before.followed[id].target.is_part}
+        pointed | {id for id in expected.ids if before.followed[id].target.is_found}
     ).boxes.items():
         strangers = [own for own in free if own.key not in before.followed[id].neighbours]
         if detection := _lying_on(box, strangers, settings.STAND_IN_IOU):
@@ -116,9 +116,11 @@ def _segmenter_masks(scene: Scene, detections: Mapping[ObjectId, Detection]) -> 
 
 
 def _detected(before: Followed | None, target: Target, score: float, own: Detection | None, scene: Scene) -> Followed:
-    # A part may well fill its whole's box.
-    others = () if target.is_part else scene.keyframe.detections
-    neighbours = frozenset(other.key for other in others if other.id and other is not own)
+    others = [other for other in scene.keyframe.detections if other.id and other is not own]
+    if target.is_found:
+        # A dress may well fill its wearer's box.
+        others = [other for other in others if own and paired_overlaps(other.box, own.box) < settings.APART_IOU]
+    neighbours = frozenset(other.key for other in others)
     now = Followed(target, score, scene.keyframe.time, neighbours)
     return replace(now, prompts=before.prompts, memory=before.memory) if before else now
 

@@ -30,6 +30,8 @@ STAND_IN_IOU = 0.5
 """A new track that overlaps a missed object's expected box by this much is that object under another key."""
 NEIGHBOUR_IOU = 0.6
 """A propagated mask whose box overlaps a known neighbour's by this much has slid onto the neighbour."""
+APART_IOU = 0.3
+"""A track that overlaps a found object by more may be its whole or its holder, and is no neighbour."""
 DUPLICATE_IOU = 0.6
 """Of two masks that overlap by this much, the lesser is hidden."""
 PROMPT_MASK_IOU = 0.7

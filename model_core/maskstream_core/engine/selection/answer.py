@@ -62,10 +62,10 @@ def _chosen(choose: Choose, candidates: Candidates, subject: Subject) -> Resumab
     shown = np.isfinite(candidates.odds) | np.isin(candidates.table.labels, list(subject.landmark_classes))
     confidences = np.zeros(len(shown))
     confidences[shown] = yield from choose(candidates.table.only(shown), subject, candidates.odds[shown])
-    return confidences if subject.several else _one_at_a_time(candidates.table, confidences)
+    return confidences if subject.several else one_at_a_time(candidates.table, confidences)
 
 
-def _one_at_a_time(table: TrackTable, confidences: np.ndarray) -> np.ndarray:
+def one_at_a_time(table: TrackTable, confidences: np.ndarray) -> np.ndarray:
     """A single subject may be several tracks, in several shots or as pieces of one that broke, but not side by side."""
     taken, kept = np.zeros(len(table.times), bool), np.zeros(len(confidences))
     for track in np.argsort(-confidences, kind="stable")[: np.count_nonzero(confidences)]:

@@ -20,7 +20,6 @@ class Target(msgspec.Struct, frozen=True, omit_defaults=True):
     expressions: dict[int, float] = {}
     is_found: bool = False
     """Whether a search found it, and it has no track."""
-    is_part: bool = False
     whole: ObjectId = NO_ID
 
     @property
@@ -98,9 +97,7 @@ def targets_of(number: int, answer: Answer) -> dict[ObjectId, Target]:
     for (id, confidence), label in zip(answer.confidences.items(), answer.table.labels, strict=True):
         expressions = {number: round(confidence, 4)}
         if find := answer.finds.get(id):
-            targets[id] = Target(
-                subject.noun, expressions, not find.track, subject.is_part or bool(find.whole), find.whole
-            )
+            targets[id] = Target(subject.noun, expressions, not find.track, find.whole)
         else:
             targets[id] = Target(label, expressions)
     return targets

@@ -9,6 +9,8 @@ from typing import NamedTuple
 import numpy as np
 
 from maskstream_core.engine.grounding.looks import look_at
+from maskstream_core.engine.grounding.search import shares_within
+from maskstream_core.engine.grounding.settings import IN_ITS_WHOLE
 from maskstream_core.engine.profiles import PROFILES
 from maskstream_core.engine.tracking.crops import crop
 from maskstream_core.engine.tracking.track import detector_size
@@ -33,6 +35,8 @@ _ABSENT_WEIGHT = 0.3
 _PLAUSIBLE = 12
 """An absent class is one of this many that the region model thinks likeliest. Nobody asks for a whale in a kitchen."""
 _LOOKS = 4
+_PLURAL = {True: 0.8, False: 0.2}
+"""How often a sentence speaks of several, by whether there are."""
 _CLASS_WEIGHT = 0.3
 """Most searches are for what has no class."""
 _THINGS = tomllib.loads(Path(__file__).with_name("things.toml").read_text("utf-8"))
@@ -80,10 +84,12 @@ class Examiner:
         named = _THINGS.get(str(photo.id), {})
         labels = np.array([noun for noun, boxes in named.items() for _ in boxes], str)
         boxes = np.reshape([box for boxes in named.values() for box in boxes], (-1, 4)) / 1000
-        whole = Photo(photo.id, photo.image, np.zeros(len(labels), int), labels, boxes, np.ones(len(labels), bool))
+        added = np.zeros(len(labels), int), labels, boxes, np.ones(len(labels), bool)
+        columns = zip((photo.ids, photo.labels, photo.boxes, photo.counted), added, strict=True)
+        whole = Photo(photo.id, photo.image, *map(np.concatenate, columns))
         for view in [whole, *(whole.zoomed(random) for _ in range(zooms))] if len(labels) else ():
-            regions = self.regions.regions(view.image)
-            for noun in [*_noticed(view), *(noun for noun, boxes in named.items() if not boxes)]:
+            regions, noticed = self.regions.regions(view.image), _noticed(view)
+            for noun in (noun for noun, boxes in named.items() if noun in noticed or not boxes):
                 yield from self._search(view, regions, noun, {noun}, 1)
 
     def _search(self, photo: Photo, regions: Regions, noun: str, labels: set[str], weight: float) -> Iterator[Case]:
@@ -91,11 +97,16 @@ class Examiner:
         truths = _truths(photo, labels, proposals.boxes)
         weight *= max(np.nansum(truths), 1) ** -0.5 if labels & set(photo.labels) else _ABSENT_WEIGHT
         looks = [look_at(self.appearance, crop(photo.image, box)) for box in proposals.boxes[:_LOOKS]]
-        rows, fits = self.evidence.of_proposals(proposals, proposals.logits[0]), self.evidence.of_name(noun, looks)
-        for place in np.flatnonzero(~np.isnan(truths)):
-            yield Case("proposal", rows[place], truths[place], weight)
-            if place < len(fits):
-                yield Case("proposal with look", np.r_[rows[place], fits[place]], truths[place], weight)
+        owners = photo.boxes[np.isin(photo.labels, list(nouns.classes_having(nouns.head(noun))))]
+        is_owned = (shares_within(proposals.boxes, owners) > IN_ITS_WHOLE).any(1)
+        plural = _PLURAL[bool(np.isin(photo.labels, list(labels)).sum() > 1)]
+        fits = self.evidence.of_name(noun, looks)
+        for several, share in ((True, plural), (False, 1 - plural)):
+            rows = self.evidence.of_proposals(proposals, proposals.logits[0], is_owned, several)
+            for place in np.flatnonzero(~np.isnan(truths)):
+                yield Case("proposal", rows[place], truths[place], share * weight)
+                if place < len(fits):
+                    yield Case("proposal with look", np.r_[rows[place], fits[place]], truths[place], share * weight)
 
 
 def _noticed(photo: Photo) -> list[str]:

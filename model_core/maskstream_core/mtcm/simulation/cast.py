@@ -181,7 +181,7 @@ def narrowed(facts: Facts, cues: Cues, degrees: np.ndarray, random: np.random.Ge
         targets = np.where((degrees > 0) & (np.abs(scale - scale[winner]) < 0.6), np.nan, 0.0)
     else:
         # Of several that fit a sentence about one, the one that catches the eye is meant.
-        appeal = 3 * np.log(facts.prominence) + random.gumbel(size=OBJECTS)
+        appeal = 3 * np.log(facts.prominence) + random.gumbel(size=len(sure))
         if cues & set(RELATIONS) and "not" not in cues:
             appeal -= 5 * np.log(facts.distance + 0.5)
         winner = np.where(sure, appeal, -np.inf).argmax()

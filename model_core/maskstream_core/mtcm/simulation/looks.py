@@ -59,7 +59,14 @@ class Looks:
         kinds, odds = np.abs(random.normal(sure, 0.9)), np.full(self.count, -np.inf)
         if (kept := looked if len(holds) else of_kind).any():
             is_firm, several = random.random(len(holds)) < 0.75, "several" in self.cues
-            odds[kept] = weigh(kinds[kept], evidence[kept], is_firm, several=several, has_cues=chooses(self.cues)).odds
+            odds[kept] = weigh(
+                kinds[kept],
+                np.zeros(kept.sum(), bool),
+                evidence[kept],
+                is_firm,
+                several=several,
+                has_cues=chooses(self.cues),
+            ).odds
         return odds
 
     def _subject(self) -> np.ndarray:
