@@ -46,7 +46,7 @@ class Evidence:
                 fit, lead, clarity = self.of_name(value, looks, [name for name in rivals if name in nouns.NARROW]).T
                 measures = [fit, lead]
             case "sex" | "age":
-                measures = [self._contrast(detail.kind, value, looks)]
+                measures = self._contrast(detail.kind, value, looks)
             case "colour":
                 measures = self._colour(detail, value, looks)
             case "item" | "quality":
@@ -57,13 +57,17 @@ class Evidence:
         clarity = _clarity(looks)
         return np.column_stack([*measures, *(own * clarity for own in measures), clarity])
 
-    def _contrast(self, kind: str, group: str, looks: Sequence[Look]) -> np.ndarray:
+    def _contrast(self, kind: str, group: str, looks: Sequence[Look]) -> list[np.ndarray]:
+        """How much better the group fits than its opposite, and which of the two it is, since SigLIP leans to one."""
         groups = nouns.SEX if kind == "sex" else nouns.AGE
         fits = {
             own: (_embeddings(looks) @ self._vocabulary.of(names[: _STANDING_FOR[kind]]).T).mean(1)
             for own, names in groups.items()
         }
-        return _SCALE * (2 * fits[group] - sum(fits.values()))
+        return [
+            _SCALE * (2 * fits[group] - sum(fits.values())),
+            np.full(len(looks), 2.0 * list(groups).index(group) - 1),
+        ]
 
     def _colour(self, detail: Detail, word: str, looks: Sequence[Look]) -> list[np.ndarray]:
         zone, meant = ZONES.index(detail.zone), np.isin(list(nouns.COLOURS), nouns.basic_colours(word))

@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 from typing import Literal, get_args
 
+from maskstream_core.language.nouns import SEX
+
 Zone = Literal["whole", "head", "torso", "legs", "anywhere"]
 """Where on an object a detail is to be seen."""
 ZONES: tuple[Zone, ...] = get_args(Zone)
@@ -20,6 +22,11 @@ class Detail:
     """The colours, or one name, group of names or caption."""
     zone: Zone = "whole"
     lacked: bool = False
+
+    @property
+    def is_firm(self) -> bool:
+        """Whether evidence against it can rule out even the only candidate. People call a young woman a girl."""
+        return self.kind != "quality" and not (self.kind == "age" and any(self.words in own for own in SEX.values()))
 
 
 @dataclass(frozen=True)

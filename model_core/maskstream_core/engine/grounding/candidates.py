@@ -95,7 +95,7 @@ def _checked(
         np.array([kinds[id] for id in rows.values()]),
         np.array([id in finds for id in rows.values()]),
         context.models.grounder.check(subject, [looks.get(id) for id in rows.values()]),
-        np.array([detail.kind != "quality" for detail in subject.details], bool),
+        np.array([detail.is_firm for detail in subject.details], bool),
         several=subject.several,
         has_cues=bool(subject.cues),
     )

@@ -11,7 +11,8 @@ from scipy.special import expit
 
 from maskstream_core.engine.grounding import settings
 from maskstream_core.engine.grounding.looks import over_time
-from maskstream_core.engine.grounding.search import Sighting, lying_on
+from maskstream_core.engine.grounding.places import lying_on
+from maskstream_core.engine.grounding.search import Sighting
 from maskstream_core.geometry import areas, centres, relative, within
 from maskstream_core.interfaces import Look
 from maskstream_core.table import TrackTable

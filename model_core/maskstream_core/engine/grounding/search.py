@@ -1,31 +1,23 @@
 """Searching keyframes for what no track of a class covers."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Sequence
 from functools import cache, partial
-from typing import NamedTuple
 
 import msgspec
 import numpy as np
 
 from maskstream_core.engine.grounding import settings
 from maskstream_core.engine.grounding.looks import compact, look_at
+from maskstream_core.engine.grounding.places import Owned, Place, Sought
 from maskstream_core.engine.grounding.weighing import support
 from maskstream_core.engine.support.context import Context
 from maskstream_core.engine.support.journal import Journal, Resumable
 from maskstream_core.engine.tracking.crops import crop
-from maskstream_core.geometry import areas, grown, intersections, overlaps
+from maskstream_core.geometry import WHOLE, areas, at_edges, centres, cut, hull, intersections
 from maskstream_core.interfaces import Look, Proposals
 from maskstream_core.language.subject import Subject
 from maskstream_core.table import TrackTable
-from maskstream_core.types import NO_ID, ObjectId
-
-
-class Place(NamedTuple):
-    """A keyframe to search."""
-
-    keyframe: int
-    """Its place in the table."""
-    image: Callable[[], np.ndarray]
+from maskstream_core.types import ObjectId
 
 
 class Sighting(msgspec.Struct, frozen=True):
@@ -55,81 +47,77 @@ class Search:
         """At each place. `wholes` hold what the subject is said to belong to. `best` is the top logit so far."""
         frames = {int(table.frames[place.keyframe]): place for place in self.places}
         made = yield from self._journal.map("proposals", dict[str, Proposals], self._propose, frames)
-        owned = [
-            _owned(table, place.keyframe, subject, wholes, own[subject.text])
-            for place, own in zip(self.places, made, strict=True)
-        ]
-        best = max([best, *(own.logits.max(initial=-np.inf) for own, _ in owned)])
+        sought = [Sought(table, place, subject, wholes) for place in self.places]
+        owned = [each.owned(own[subject.text], WHOLE) for each, own in zip(sought, made, strict=True)]
+        best = max([best, *(own.proposals.logits.max(initial=-np.inf) for own in owned)])
         result = []
-        for (frame, place), (proposals, owners) in zip(frames.items(), owned, strict=True):
-            recognise = partial(self._context.models.grounder.recognise, subject, proposals, best, owners > 0)
-            looks = yield from self._looks(frame, place, subject, proposals.boxes, recognise([None] * len(owners)))
-            odds = recognise(looks) + support(self._context.models.grounder.check(subject, looks))
-            tracks = _tracks_at(table, place.keyframe, subject, proposals.boxes)
-            each = zip(
-                proposals.boxes, proposals.logits.tolist(), odds.tolist(), looks, owners.tolist(), tracks, strict=True
-            )
-            result.append([own for own in (Sighting(frame, *fields) for fields in each) if own.odds > 0])
+        for each, own in zip(sought, owned, strict=True):
+            sightings = yield from self._judged(each, own, best)
+            if (view := _closer_view(sightings, table.aspect)) is not None:
+                sightings = yield from self._from_closer(each, view, sightings, best)
+            result.append([sighting for sighting in sightings if sighting.odds > 0])
         return result
+
+    def _from_closer(
+        self, sought: Sought, view: np.ndarray, before: list[Sighting], best: float
+    ) -> Resumable[list[Sighting]]:
+        """What lies in the view is judged anew, at the larger scale."""
+
+        def propose() -> Proposals:
+            (own,) = self._context.models.grounder.propose(cut(sought.place.image(), view)[0], [sought.subject])
+            return own.where(~(at_edges(own.boxes, settings.CUT_OFF) & ~at_edges(view)).any(1))
+
+        proposals = yield from self._journal.once(
+            f"frame {sought.frame} closer {sought.subject.text}", Proposals, propose
+        )
+        owned = sought.owned(proposals, view)
+        closer = yield from self._judged(sought, owned, max(best, owned.proposals.logits.max(initial=best)))
+        outside = [
+            own
+            for own in before
+            if intersections(own.box[None], view[None]).item() < settings.IN_ITS_WHOLE * areas(own.box)
+        ]
+        return closer + outside
+
+    def _judged(self, sought: Sought, owned: Owned, best: float) -> Resumable[list[Sighting]]:
+        grounder, subject, (proposals, owners) = self._context.models.grounder, sought.subject, owned
+        recognise = partial(grounder.recognise, subject, proposals, best, owners > 0)
+        looks = yield from self._looks(sought, proposals.boxes, recognise([None] * len(owners)))
+        odds = recognise(looks) + support(grounder.check(subject, looks))
+        tracks = sought.tracks_at(proposals.boxes)
+        each = zip(
+            proposals.boxes, proposals.logits.tolist(), odds.tolist(), looks, owners.tolist(), tracks, strict=True
+        )
+        return [Sighting(sought.frame, *fields) for fields in each]
 
     def _propose(self, place: Place) -> dict[str, Proposals]:
         made = self._context.models.grounder.propose(place.image(), list(self._subjects.values()))
         return dict(zip(self._subjects, made, strict=True))
 
-    def _looks(
-        self, frame: int, place: Place, subject: Subject, proposed: np.ndarray, odds: np.ndarray
-    ) -> Resumable[list[Look | None]]:
+    def _looks(self, sought: Sought, proposed: np.ndarray, odds: np.ndarray) -> Resumable[list[Look | None]]:
         """Of the few whose `odds` a look may change."""
-        is_open = (odds > settings.WORTH_A_LOOK) & ((odds < settings.BEYOND_DOUBT) | bool(subject.details))
-        rows = [row for row in np.argsort(-odds, kind="stable").tolist() if is_open[row]][
-            : self._context.profile.proposals
-        ]
+        is_open = (odds > settings.WORTH_A_LOOK) & ((odds < settings.BEYOND_DOUBT) | bool(sought.subject.details))
+        rows = [row for row in np.argsort(-odds, kind="stable").tolist() if is_open[row]]
+        rows, image = rows[: self._context.profile.proposals], cache(sought.place.image)
+
+        def look(box: np.ndarray) -> Look:
+            return compact(look_at(self._context.models.appearance, crop(image(), box)))
+
         boxes = {proposed[row].tobytes().hex(): proposed[row] for row in rows}
-        look = partial(_look, self._context, cache(place.image))
-        looks = dict(zip(rows, (yield from self._journal.map(f"frame {frame} crop", Look, look, boxes)), strict=True))
-        return [looks.get(row) for row in range(len(odds))]
+        looks = yield from self._journal.map(f"frame {sought.frame} crop", Look, look, boxes)
+        return [dict(zip(rows, looks, strict=True)).get(row) for row in range(len(odds))]
 
 
-def _look(context: Context, image: Callable[[], np.ndarray], box: np.ndarray) -> Look:
-    return compact(look_at(context.models.appearance, crop(image(), box)))
-
-
-def _owned(
-    table: TrackTable, keyframe: int, subject: Subject, wholes: Sequence[TrackTable], proposals: Proposals
-) -> tuple[Proposals, np.ndarray]:
-    """The proposals that may be meant, and the id of each one's whole: the smallest of those that hold it best."""
-    named = {id for whole in wholes for id in whole.ids.tolist()}
-    classes = [label for whole in wholes for label in whole.labels] if subject.whole else list(subject.owners)
-    boxes: dict[ObjectId, np.ndarray] = {}
-    for own in (table.only(np.isin(table.labels, classes)), *wholes):
-        boxes |= _boxes_by_id(own, keyframe, settings.WHOLE_SECONDS)
-    owners = np.full(len(proposals.boxes), NO_ID)
-    if boxes:
-        outer = np.array(list(boxes.values()))
-        shares = shares_within(proposals.boxes, outer)
-        likeliest = (np.ceil(10 * shares - 1e-6) - areas(outer) / 2).argmax(1)
-        is_held = shares.max(1) > (0 if subject.whole else settings.IN_ITS_WHOLE)
-        owners = np.where(is_held, np.array(list(boxes))[likeliest], NO_ID)
-    kept = np.isin(owners, list(named)) | (not subject.whole)
-    return proposals.where(kept), owners[kept]
-
-
-def shares_within(parts: np.ndarray, wholes: np.ndarray) -> np.ndarray:
-    return intersections(parts, grown(wholes, settings.WHOLE_MARGIN)) / areas(parts)[:, None]
-
-
-def _tracks_at(table: TrackTable, keyframe: int, subject: Subject, boxes: np.ndarray) -> list[ObjectId]:
-    """A dress may fill its wearer's box, and is not she."""
-    tracks = {} if subject.is_part or subject.whole else _boxes_by_id(table, keyframe, 0)
-    return [lying_on(box, tracks) for box in boxes]
-
-
-def lying_on(box: np.ndarray, others: Mapping[ObjectId, np.ndarray]) -> ObjectId:
-    """Which of the others is the same object, if any."""
-    overlap = overlaps(box[None], np.reshape(list(others.values()), (-1, 4)))[0]
-    return list(others)[overlap.argmax()] if overlap.max(initial=0) > settings.SAME_IOU else NO_ID
-
-
-def _boxes_by_id(table: TrackTable, keyframe: int, seconds: float) -> dict[ObjectId, np.ndarray]:
-    places, boxes = table.boxes_near(keyframe, seconds)
-    return dict(zip(table.ids[places].tolist(), boxes, strict=True))
+def _closer_view(sightings: Sequence[Sighting], aspect: float) -> np.ndarray | None:
+    """Around the two best, or else the best alone, if that is in doubt and much smaller than the frame."""
+    ranked = sorted(sightings, key=lambda own: -own.odds)
+    if not ranked or not settings.WORTH_A_CLOSER_LOOK < ranked[0].odds < settings.CLOSE_ENOUGH:
+        return None
+    for count in (2, 1):
+        box = hull(np.array([own.box for own in ranked[:count]]))
+        least = settings.CLOSER_LEAST * np.array([aspect**-0.5, aspect**0.5])
+        size = np.maximum(settings.CLOSER_SCALE * (box[2:] - box[:2]), least).clip(max=1)
+        if size.prod() <= settings.CLOSER_MOST:
+            corner = np.clip(centres(box) - size / 2, 0, 1 - size)
+            return np.r_[corner, corner + size]
+    return None

@@ -32,6 +32,15 @@ SNAPSHOT_QUALITY = 85
 WORTH_A_LOOK = -3.0
 BEYOND_DOUBT = 2.0
 """A proposal's crop is looked at if its odds lie between these, or above them if it has details to check."""
+WORTH_A_CLOSER_LOOK = -2.5
+CLOSE_ENOUGH = 0.7
+"""If a keyframe's best odds lie between these, the region model looks again, from closer."""
+CLOSER_SCALE = 1.6
+CLOSER_LEAST = 0.45
+CLOSER_MOST = 0.55
+"""That view is so many times the proposals' size, with sides of at least that share and an area of at most this."""
+CUT_OFF = 0.015
+"""A box this near to its inner edges is cut off by them."""
 MANY_SEARCHES = 0.5
 """The more pictures are searched, the likelier a false find. Something is there if its odds outweigh this many times
 the log of the searches for each sighting of it."""

@@ -9,7 +9,8 @@ import numpy as np
 from msgspec.structs import replace
 
 from maskstream_core.engine.grounding.finds import Find, Registry, extended, is_there
-from maskstream_core.engine.grounding.search import Place, Search
+from maskstream_core.engine.grounding.places import Place
+from maskstream_core.engine.grounding.search import Search
 from maskstream_core.engine.grounding.snapshots import Snapshot
 from maskstream_core.engine.grounding.track_looks import LoggedLooks, with_looks
 from maskstream_core.engine.selection import settings

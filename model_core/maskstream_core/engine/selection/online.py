@@ -7,7 +7,8 @@ import numpy as np
 from msgspec.structs import replace
 
 from maskstream_core.engine.grounding.finds import Find, Registry, extended
-from maskstream_core.engine.grounding.search import Place, Search
+from maskstream_core.engine.grounding.places import Place
+from maskstream_core.engine.grounding.search import Search
 from maskstream_core.engine.grounding.snapshots import may_search
 from maskstream_core.engine.grounding.track_looks import RunningLook, look_at_newest
 from maskstream_core.engine.selection import settings

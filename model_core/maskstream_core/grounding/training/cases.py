@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from maskstream_core.engine.grounding.looks import look_at
-from maskstream_core.engine.grounding.search import shares_within
+from maskstream_core.engine.grounding.places import shares_within
 from maskstream_core.engine.grounding.settings import IN_ITS_WHOLE
 from maskstream_core.engine.profiles import PROFILES
 from maskstream_core.engine.tracking.crops import crop

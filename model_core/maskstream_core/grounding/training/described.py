@@ -40,6 +40,8 @@ _ITEMS = (
     "apron",
     "jeans",
 )
+_CHILD_WEIGHT = 8
+"""The stills have this many adults for each child, which must not count as evidence."""
 _SMALL_SIDE = 40, 110
 """Each object is also seen with about so many pixels."""
 
@@ -80,7 +82,8 @@ def detail_cases(examiner: Examiner, photo: Photo, random: np.random.Generator) 
                 look = structs.replace(look, head=embed_head(examiner.appearance, pixels))
             for detail, truth in _statements(DESCRIPTIONS[id], label, random):
                 row = examiner.evidence.of_detail(subject, detail, detail.values[0], [look])[0]
-                yield Case(SCORER_OF[detail.kind], row, truth)
+                is_of_child = detail.kind == "age" and truth == (detail.values == ("child",))
+                yield Case(SCORER_OF[detail.kind], row, truth, _CHILD_WEIGHT if is_of_child else 1)
 
 
 def _statements(own: Description, label: str, random: np.random.Generator) -> Iterator[tuple[Detail, bool]]:

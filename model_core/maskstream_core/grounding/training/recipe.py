@@ -106,7 +106,8 @@ def tabulated(cases: Iterable[Case]) -> dict[str, Table]:
         )
         if name in SCORER_OF.values():
             # With true and false weighed equally, the odds are those that the evidence alone gives.
-            weights = 0.5 / torch.where(truths > 0, truths.mean(), 1 - truths.mean())
+            true_share = weights @ truths / weights.sum()
+            weights = weights / weights.mean() * 0.5 / torch.where(truths > 0, true_share, 1 - true_share)
         tables[name] = Table(rows, truths, weights)
     return tables
 
