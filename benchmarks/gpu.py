@@ -214,7 +214,14 @@ def main(arguments=None):
     scripted = Scripted(*networks, scene)
     engine = Engine(
         Models(
-            scripted, scripted, appearance=None, selector=None, checkpoints={}, fingerprint="", parallelism=GPU_BATCH
+            scripted,
+            scripted,
+            appearance=None,
+            grounder=None,
+            selector=None,
+            checkpoints={},
+            fingerprint="",
+            parallelism=GPU_BATCH,
         )
     )
     device = torch.cuda.get_device_name(runtime.device) if runtime.device.type == "cuda" else "CPU"

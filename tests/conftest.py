@@ -4,6 +4,12 @@ import signal
 import pytest
 from hypothesis import settings
 
+from maskstream_core.checkpoints import find
+from maskstream_core.config import ModelConfig
+from maskstream_core.labels import COCO_LABELS
+from maskstream_core.language.parsing import Parser
+from maskstream_core.language.reading import Language
+from maskstream_core.weights import SHIPPED
 from tests.support.processes import Cluster
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
@@ -40,3 +46,22 @@ def redis_url(shared_redis):
     """An empty Redis. A test that stops or configures one starts its own with `cluster.redis()`."""
     shared_redis.client.flushall()
     return shared_redis.url
+
+
+@pytest.fixture(scope="session")
+def text_folder():
+
+    return find(ModelConfig.text_model, "text_model").folder
+
+
+@pytest.fixture(scope="session")
+def language(text_folder):
+    """The shipped reader and the real text encoder."""
+
+    return Language(text_folder, SHIPPED)
+
+
+@pytest.fixture(scope="session")
+def parser(language):
+
+    return Parser(language, COCO_LABELS)

@@ -34,6 +34,8 @@ def load_models(config: ModelConfig, runtime: Runtime) -> Models:
     masks = _of_kind(find(config.mask_model, "mask_model"), "sam2_video", "mask model", "a SAM 2 video model")
     text = find(config.text_model, "text_model")
     selector = find(config.selector_model or str(SHIPPED), "selector_model")
+    if not any((selector.folder / file.name).exists() for file in SHIPPED.glob("*.safetensors")):
+        raise ModelUnavailableError(f"{selector.name} holds no weights that `maskstream train` wrote for sentences.")
     detector, head, owl, siglip = _find_eyes(config)
 
     segmenter, regions, appearance = load_eyes(config, runtime)

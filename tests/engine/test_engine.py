@@ -80,7 +80,7 @@ def test_a_thing_outside_the_classes_is_found_by_a_sentence_and_followed_until_i
     images = [scene(red=(10, 5), white=(50 + step, 50)) for step in range(30)] + [scene(red=(10, 5))] * 14
     results = run(toy_engine(), images, Request(expressions={0: "the white one", 1: "the green one"}))
     assert len({tuple(frame) for frame in ids(results[:28])}) == 1
-    assert [(item.label, list(item.expressions)) for item in results[0].objects] == [("object", [0])]
+    assert [(item.label, list(item.expressions)) for item in results[0].objects] == [("white shape", [0])]
     assert results[18].objects[0].box == pytest.approx((68, 50, 92, 74), abs=1)
     assert ids(results[-5:]) == [[]] * 5
 

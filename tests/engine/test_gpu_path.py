@@ -11,6 +11,7 @@ from torch.utils._pytree import tree_leaves
 
 from benchmarks import gpu
 from maskstream_core.models.detr import Detr
+from maskstream_core.models.owl import OwlText, OwlVision
 from maskstream_core.models.sam import SamDecoder, SamEncoder
 from maskstream_core.models.sam_memory import SamMemorizer, SamRecall
 from maskstream_core.models.siglip import SiglipText, SiglipVision
@@ -36,10 +37,12 @@ def folders(tmp_path_factory):
     sam = dict.fromkeys(SAM, saved(transformers.Sam2VideoModel, config))
     tower = {"hidden_size": 24, "intermediate_size": 24, "num_hidden_layers": 1}
     siglip = saved(transformers.SiglipModel, transformers.SiglipConfig(text_config=tower, vision_config=tower))
-    return {Detr: detr, SiglipVision: siglip, SiglipText: siglip} | sam
+    config = transformers.OwlViTConfig(text_config=tower, vision_config=tower | {"image_size": 96}, projection_dim=24)
+    owl = saved(transformers.OwlViTForObjectDetection, config)
+    return {Detr: detr, SiglipVision: siglip, SiglipText: siglip, OwlVision: owl, OwlText: owl} | sam
 
 
-@pytest.fixture(scope="module", params=[Detr, *SAM, SiglipVision, SiglipText])
+@pytest.fixture(scope="module", params=[Detr, *SAM, SiglipVision, SiglipText, OwlVision, OwlText])
 def network(request, folders):
     network = request.param(folders[request.param]).eval().requires_grad_(False)
     return network, network.examples()[0]

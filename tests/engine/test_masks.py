@@ -42,7 +42,7 @@ def test_a_batch_gives_its_mask_back(mask, margin):
 @given(arrays(np.float32, (3, 6, 7), elements=st.floats(-8, 8, width=32), fill=st.nothing()))
 def test_objects_share_no_pixel_and_lose_none_between_them(logits):
     def decoded(batch):
-        for box, counts in encode(batch, (), size).values():
+        for box, counts in encode(batch, (), size, {}).values():
             yield box, coco.decode({"size": list(size), "counts": counts}).astype(bool)
 
     size, batch = (24, 35), batch_of(logits)

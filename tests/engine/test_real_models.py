@@ -6,11 +6,14 @@ import subprocess
 import sys
 
 import av
+import cv2
 import httpx
 import numpy as np
 import pytest
 import torch
+import transformers
 from pycocotools import mask as coco
+from torchvision.ops import box_convert
 
 from maskstream_core.checkpoints import find
 from maskstream_core.config import ModelConfig
@@ -18,12 +21,14 @@ from maskstream_core.geometry import WHOLE, overlaps
 from maskstream_core.interfaces import MaskPrompt
 from maskstream_core.loading import load_engine
 from maskstream_core.models.detr import Detr, DetrSegmenter
+from maskstream_core.models.owl import Owl
 from maskstream_core.models.sam_model import SamMaskModel
 from maskstream_core.models.siglip import Siglip
 from maskstream_core.runtime import Runtime
 from maskstream_core.runtime.batching import Batcher
+from maskstream_core.runtime.network import pretrained
 from maskstream_core.types import ModelUnavailableError, Prompt, Request
-from tests.engine.driving import as_file, as_stream, ids, iou, mask_of
+from tests.engine.driving import as_file, as_stream, file_steps, ids, iou, mask_of
 from tests.engine.test_batching import together
 from tests.support.photos import compose
 from tests.support.processes import Cluster
@@ -86,6 +91,34 @@ def test_a_thing_outside_the_eighty_classes(engine, request_):
         assert iou(mask_of(asked, result.size), truth["shuttle"]) > 0.7
 
 
+@pytest.mark.parametrize("run", [as_file, as_stream])
+def test_a_part_is_found_on_its_whole_and_followed(engine, run):
+    request = Request(expressions={0: "the woman's face", 1: "the wheels of the motorcycle", 2: "the woman"})
+    for step, result in enumerate(run(engine, [passing(step)[0] for step in range(8)], request)):
+        (face,), wheels, (woman,) = ([item for item in result.objects if n in item.expressions] for n in range(3))
+        assert (face.label, face.part_of, [item.label for item in wheels]) == ("face", woman.id, ["wheel"] * 2)
+        assert overlaps(np.array([face.box]), np.array([[115 + 3 * step, 142, 164 + 3 * step, 200]])) > 0.5
+
+
+@pytest.mark.parametrize(
+    ("sentence", "labels", "failed"),
+    [
+        ("the red motorcycle", ["motorcycle"], None),
+        ("the green motorcycle", [], "green"),
+        ("the man", [], "man"),
+        ("the woman in blue", [], "blue"),
+        ("the person without a hat", ["person"], None),
+        ("everything except the woman", ["motorcycle"], None),
+        ("a violin", [], "violin"),
+    ],
+)
+def test_details_are_checked_against_the_pixels(engine, sentence, labels, failed):
+    request = Request(expressions={0: sentence})
+    *_, last = file_steps(engine, [passing(0)[0]], request)
+    assert [item.label for item in last.output.frames[0].objects] == labels
+    assert [own.message.split('"')[1] for own in engine.finish(last.state, request)[1]] == [failed] * bool(failed)
+
+
 def test_a_pointed_object_comes_back_from_behind_a_wall(engine):
     clip = [compose({"shuttle": (150 + 30 * step, 70, 220)}) for step in range(9)]
     for image, _ in clip:
@@ -110,6 +143,21 @@ def test_compiled_graphs_agree_with_the_models_as_written(engine):
     ours, theirs = compiled.appearance, Siglip(find(CONFIG.appearance_model, ""), eager)
     assert ours.embed_crops([image])[0] @ theirs.embed_crops([image])[0] > 0.95
     assert ours.embed_texts(["a woman"])[0] @ theirs.embed_texts(["a woman"])[0] > 0.95
+
+
+def test_the_regions_and_their_logits_are_those_of_the_published_model():
+    checkpoint = find(CONFIG.grounding_model, "")
+    image, phrase = cv2.resize(passing(0)[0], (768, 768)), "a photo of a wheel"
+    owl, processor = Owl(checkpoint, Runtime("cpu")), transformers.AutoProcessor.from_pretrained(checkpoint.folder)
+    with torch.inference_mode():
+        theirs = pretrained("OwlViTForObjectDetection", checkpoint.folder)(
+            **processor(text=[[phrase]], images=image, return_tensors="pt")
+        )
+    regions, (logits, best) = owl.regions(image), theirs.logits[0, :, 0].topk(2)
+    np.testing.assert_allclose(regions.embeddings[best] @ owl.query(phrase), logits, atol=0.5)
+    np.testing.assert_allclose(
+        regions.boxes[best], box_convert(theirs.pred_boxes[0, best], "cxcywh", "xyxy"), atol=0.02
+    )
 
 
 def test_a_batch_gives_what_its_frames_give_alone():

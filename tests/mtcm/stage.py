@@ -1,33 +1,29 @@
-"""Tracks written by hand, and an appearance model that knows a few words."""
+"""Tracks written by hand, and MTCM without pictures."""
 
 from dataclasses import dataclass, replace
 
 import numpy as np
 
+from maskstream_core.grounding.vocabulary import Vocabulary
+from maskstream_core.mtcm.agreement import Matcher
+from maskstream_core.mtcm.model import MTCM
+from maskstream_core.mtcm.selector import MtcmSelector
 from maskstream_core.table import TrackTable
 
-KINDS = {
-    "person": {"person", "people", "man", "woman", "boy", "child", "everyone"},
-    **{name: {name, name + "s"} for name in ("car", "dog", "bicycle", "horse", "camel")},
-}
-COLOURS = ("red", "blue")
+
+def selector_for(appearance, language, weights):
+    """Every crop fits every phrase as well as a usual one fits its class's name."""
+    common = np.zeros((2, appearance.width), np.float32)
+    return MtcmSelector(
+        MTCM.load(weights), language, Matcher(Vocabulary([], common, common, common, common), appearance)
+    )
 
 
-class WordAppearance:
-    """Its cosines are like SigLIP's: 0.09 for the right noun, 0.01 for a wrong one, 0.02 either way for a detail."""
-
-    width = 1 + len(KINDS) + len(COLOURS) + 1
+class Plain:
+    width = 1
 
     def embed_texts(self, texts):
-        return np.array([self._meaning(set(text.split())) for text in texts], np.float32)
-
-    def _meaning(self, words):
-        # Some common nouns fit every picture fairly well.
-        common = 0.07 if words & {"statue", "shadow", "doll"} else 0.01
-        kinds = [0.08 * bool(words & names) for names in KINDS.values()]
-        colours = [0.02 * ((colour in words) - bool(words & set(COLOURS) - {colour})) for colour in COLOURS]
-        # Like SigLIP, it takes "without a hat" for "a hat".
-        return [common, *kinds, *colours, 0.02 * ("hat" in words)]
+        return np.full((len(texts), 1), 0.07, np.float32)
 
 
 @dataclass
@@ -36,13 +32,6 @@ class Actor:
     path: list
     """(time, x, y) points of its centre. It is in view from the first to the last."""
     size: tuple = (0.07, 0.3)
-    colour: str = ""
-    label: str = ""
-    hat: bool = False
-
-    def look(self):
-        kinds, colours = (self.kind == kind for kind in KINDS), (self.colour == colour for colour in COLOURS)
-        return [1, *kinds, *colours, 1 if self.hat else -1]
 
 
 def staged(*actors, seconds=4.0, pan=0.0):
@@ -60,8 +49,8 @@ def staged(*actors, seconds=4.0, pan=0.0):
     camera = np.tile(np.array([[1, 0, pan / 4], [0, 1, 0]], np.float32), (len(times), 1, 1))
     return replace(
         TrackTable.from_dense(times, camera, 16 / 9, scores, boxes),
-        labels=tuple(actor.label or actor.kind for actor in actors),
-        embeddings=np.array([actor.look() for actor in actors], np.float32).reshape(len(actors), WordAppearance.width),
+        labels=tuple(actor.kind for actor in actors),
+        embeddings=np.ones((len(actors), 1), np.float32),
     )
 
 

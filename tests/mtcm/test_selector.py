@@ -6,30 +6,48 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from maskstream_core.mtcm.model import MTCM, Shape
 from maskstream_core.mtcm.selector import MtcmSelector
 from maskstream_core.mtcm.tokens import STEPS
 from maskstream_core.table import TrackTable
-from tests.mtcm.stage import Actor, in_turn, staged
+from maskstream_core.weights import SHIPPED
+from tests.mtcm.stage import Actor, Plain, in_turn, selector_for, staged
 
 STREET = staged(
-    Actor("person", [(0, 0.75, 0.45), (4, 0.25, 0.45)], colour="red"),
-    Actor("person", [(0, 0.9, 0.7), (4, 0.45, 0.7)], colour="blue"),
-    Actor("person", [(0, 0.7, 0.6), (2.25, 1.0, 0.6)], colour="blue"),
-    Actor("person", [(0, 0.12, 0.5), (4, 0.12, 0.5)], colour="blue"),
+    Actor("person", [(0, 0.75, 0.45), (4, 0.25, 0.45)]),
+    Actor("person", [(0, 0.9, 0.7), (4, 0.45, 0.7)]),
+    Actor("person", [(0, 0.7, 0.6), (2.25, 1.0, 0.6)]),
+    Actor("person", [(0, 0.12, 0.5), (4, 0.12, 0.5)]),
     Actor("dog", [(0, 0.6, 0.85), (4, 0.2, 0.85)], size=(0.1, 0.14)),
 )
 CAR = (0.14, 0.14)
+SENTENCES = "the man", "the people walking left", "the dog beside a man", "the first thing to stop"
+
+
+@pytest.fixture(scope="module")
+def selector(language, parser):
+    selector = selector_for(Plain(), language, SHIPPED)
+    selector.parser = parser
+    return selector
+
+
+def question(selector, tracks, sentence):
+    """With every track of the subject's class passed."""
+    (subject,) = selector.parser.parse(sentence)
+    return tracks, subject, np.where(np.isin(tracks.labels, list(subject.classes)), 0, -np.inf)
 
 
 def chosen(selector, tracks, sentence):
-    return set(tracks.ids[selector.choose(tracks, sentence) > 0.5].tolist())
+    return set(tracks.ids[selector.choose(*question(selector, tracks, sentence)) > 0.5].tolist())
 
 
 def followed(selector, tracks, sentence):
     """The memory and the chosen ids at each keyframe, given the last eight seconds each time."""
     memory = {}
     for end in range(1, len(tracks.times) + 1):
-        memory, confidences = selector.follow(memory, tracks.during(max(0, end - 32), end), sentence)
+        memory, confidences = selector.follow(
+            memory, *question(selector, tracks.during(max(0, end - 32), end), sentence)
+        )
         yield memory, set(tracks.ids[confidences > 0.5].tolist())
 
 
@@ -42,13 +60,11 @@ def followed(selector, tracks, sentence):
         ("people who are not moving", {4}),
         ("people who leave the scene", {3}),
         ("the person furthest to the left", {4}),
-        ("the people", {1, 2, 3, 4}),
-        ("a man in a red coat", {1}),
         ("the dog", {5}),
         ("a dog wagging its tail and sniffing for crumbs", {5}),
         ("a giraffe", set()),
         ("the car driving left", set()),
-        ("?!", set()),
+        ("the dog running to the right", set()),
     ],
 )
 def test_a_sentence_selects_one_several_or_none(selector, sentence, ids):
@@ -65,10 +81,20 @@ def test_the_subject_is_chosen_and_not_the_object(selector):
     assert chosen(selector, tracks, "the bicycle ridden by the boy") == {2}
 
 
-def test_a_rider_is_chosen_though_the_bicycle_s_crop_shows_more_of_him(selector):
-    rider = Actor("dog", [(0, 0.2, 0.45), (4, 0.8, 0.45)], size=(0.1, 0.35), label="person")
-    bicycle = Actor("person", [(0, 0.2, 0.55), (4, 0.8, 0.55)], size=(0.16, 0.28), label="bicycle")
-    assert chosen(selector, staged(rider, bicycle), "a man") == {1}
+def test_grounding_outweighs_prominence_and_what_it_failed_is_never_chosen(selector):
+    large = Actor("person", [(0, 0.5, 0.5), (4, 0.55, 0.5)], (0.25, 0.7))
+    tracks = staged(large, Actor("person", [(0, 0.2, 0.5), (4, 0.25, 0.5)], (0.15, 0.45)))
+    (subject,) = selector.parser.parse("the man in a red coat")
+    assert (selector.choose(tracks, subject, np.array([0, 0.0])) > 0.5).tolist() == [True, False]
+    assert (selector.choose(tracks, subject, np.array([-1.9, 0])) > 0.5).tolist() == [False, True]
+    assert selector.choose(tracks, subject, np.array([-np.inf, 0])).tolist() == pytest.approx([0, 1])
+
+
+def test_weights_from_before_grounding_still_choose(selector):
+    """They take the first 142 numbers of a token."""
+    earlier = MtcmSelector(MTCM(142, selector.model.word_width, Shape()).eval(), selector.language, selector.matcher)
+    asked = question(selector, STREET, "the dog")
+    assert earlier.choose(*asked).argmax() == earlier.follow({}, *asked)[1].argmax() == 4
 
 
 def test_stopping(selector):
@@ -97,46 +123,21 @@ def test_the_order_of_entering_and_leaving(selector):
 
 @pytest.mark.parametrize("seed", range(6))
 @pytest.mark.parametrize("event", ["stop", "start moving", "enter", "leave"])
-def test_the_first_and_the_last_are_selected_alone(selector, event, seed, request):
-    if (event, seed) == ("enter", 0):
-        request.applymarker(pytest.mark.xfail(reason="The second of three to enter is selected beside the last."))
+def test_the_first_and_the_last_are_selected_alone(selector, event, seed):
     tracks = in_turn(event, seed)
     assert chosen(selector, tracks, f"the first {tracks.labels[0]} to {event}") == {1}
     assert chosen(selector, tracks, f"the last {tracks.labels[0]} to {event}") == {len(tracks.ids) - 1}
 
 
-@pytest.mark.parametrize(
-    ("sentence", "ids"),
-    [
-        ("the man in a hat", {1}),
-        ("the man without a hat", {2}),
-        ("a man with no hat", {2}),
-        ("the man who is not wearing a hat", {2}),
-        ("the man who isn't in red", {2}),
-        ("the man who isn't in blue", {1}),
-    ],
-)
-def test_what_the_subject_lacks_counts_against_a_track(selector, sentence, ids):
-    tracks = staged(
-        Actor("person", [(0, 0.3, 0.5), (4, 0.4, 0.5)], (0.14, 0.55), colour="red", hat=True),
-        Actor("person", [(0, 0.6, 0.5), (4, 0.7, 0.5)], (0.13, 0.5), colour="blue"),
-    )
-    assert chosen(selector, tracks, sentence) == ids
+def test_place_decides_among_look_alikes(selector):
+    herd = staged(*(Actor("cow", [(0, x, 0.5), (4, x, 0.55)], (0.2, 0.3)) for x in (0.15, 0.5, 0.85)))
+    assert chosen(selector, herd, "a brown cow on the left") == {1}
+    assert chosen(selector, herd, "a brown cow in the center next to the largest cow") == {2}
 
 
-def test_place_decides_among_look_alikes_outside_the_classes(selector):
-    places = {"horse": 0.15, "cow": 0.5, "dog": 0.85}
-    herd = staged(*(Actor("camel", [(0, x, 0.5), (4, x, 0.55)], (0.2, 0.3), label=own) for own, x in places.items()))
-    assert chosen(selector, herd, "a brown camel on the left") == {1}
-    assert chosen(selector, herd, "a brown camel in the center next to the largest camel") == {2}
-
-
-@pytest.mark.parametrize("label", ["camel", "kite"])
-def test_doubt_among_look_alikes_does_not_select_nothing(selector, label):
-    places = np.linspace(0.15, 0.85, 5)
-    herd = staged(*(Actor("camel", [(0, x, 0.5), (4, x, 0.55)], (0.13, 0.3), label=label) for x in places))
-    assert chosen(selector, herd, "a brown and white colored camel")
-    assert not chosen(selector, herd, "a brown and white colored dog")
+def test_doubt_among_look_alikes_does_not_select_nothing(selector):
+    herd = staged(*(Actor("cow", [(0, x, 0.5), (4, x, 0.55)], (0.13, 0.3)) for x in np.linspace(0.15, 0.85, 5)))
+    assert chosen(selector, herd, "a brown and white colored cow")
 
 
 def test_the_cameras_movement_is_not_the_objects(selector):
@@ -149,19 +150,6 @@ def test_the_cameras_movement_is_not_the_objects(selector):
     assert chosen(selector, tracks, "the car moving to the right") == {2}
 
 
-@pytest.mark.parametrize("label", ["horse", "kite", "object"])
-def test_a_thing_outside_the_classes_is_chosen_by_its_looks(selector, label):
-    tracks = staged(Actor("camel", [(0, 0.4, 0.5), (4, 0.6, 0.5)], (0.3, 0.5), label=label))
-    assert chosen(selector, tracks, "a camel") == {1}
-    assert chosen(selector, tracks, "a forklift") == set()
-
-
-def test_looks_overrule_a_wrong_class(selector):
-    tracks = staged(Actor("dog", [(0, 0.4, 0.5), (4, 0.6, 0.5)], (0.3, 0.4), label="sheep"))
-    assert chosen(selector, tracks, "a dog") == {1}
-    assert chosen(selector, tracks, "a horse") == set()
-
-
 def test_both_pieces_of_a_broken_track_are_chosen(selector):
     pieces = [(0, 0.2, 0.5), (2, 0.5, 0.5)], [(2.25, 0.54, 0.5), (4, 0.8, 0.5)]
     assert chosen(selector, staged(*(Actor("dog", path, (0.2, 0.3)) for path in pieces)), "the dog") == {1, 2}
@@ -172,18 +160,18 @@ def test_both_pieces_of_a_broken_track_are_chosen(selector):
     ["The People, Walking LEFT!", "please find the people walking left", "Can you show me the people walking left?"],
 )
 def test_capitals_punctuation_and_courtesy_change_nothing(selector, variant):
-    np.testing.assert_array_equal(selector.choose(STREET, variant), selector.choose(STREET, "the people walking left"))
+    assert selector.parser.parse(variant) == selector.parser.parse("the people walking left")
 
 
 def test_a_sentence_longer_than_the_text_model_reads_is_read_to_its_end(selector):
-    encoder = selector.matcher.language.encoder
+    encoder = selector.language.encoder
     filler, short = ["사람들을"] * 70, ["the", "dog"]
     dog, horse, alone = encoder.words([[*filler, *short], [*filler, "the", "horse"], short])
     assert len(encoder.tokenizer(" ".join(filler))["input_ids"]) > encoder.model.config.max_position_embeddings
     assert len(dog) == len(horse) == 72
     assert dog[-1] @ alone[-1] > horse[-1] @ alone[-1]
     np.testing.assert_allclose(alone, encoder.words([short])[0], atol=1e-4)
-    assert selector.choose(STREET, " ".join(filler)).shape == (5,)
+    assert selector.choose(*question(selector, STREET, " ".join(filler))).shape == (5,)
 
 
 def test_ten_minutes_with_hundreds_of_tracks_and_a_late_target(selector):
@@ -197,13 +185,8 @@ def test_ten_minutes_with_hundreds_of_tracks_and_a_late_target(selector):
     ]
     tracks = staged(*map(passer, range(394)), *late, seconds=600)
     widths = []
-
-    def counting(tokens, *rest):
-        widths.append(tokens.shape[2])
-        return selector.model(tokens, *rest)
-
-    counted = MtcmSelector(counting, selector.matcher)
-    assert chosen(counted, tracks, "the person walking left") == {395}
+    with selector.model.register_forward_pre_hook(lambda model, inputs: widths.append(inputs[0].shape[2])):
+        assert chosen(selector, tracks, "the person walking left") == {395}
     # The cost follows the length: a window for each six seconds, holding its own tracks alone.
     assert len(widths) == 100
     assert max(widths) < 15
@@ -226,15 +209,19 @@ def test_a_live_streams_memory_stays_small(selector):
 
 def test_threads_get_the_answers_that_one_would(selector):
     sentences = [f"the {noun} going {way}" for noun in ("man", "dog", "woman", "car") for way in ("left", "right")]
+
+    def choose(sentence):
+        return selector.choose(*question(selector, STREET, sentence))
+
     with ThreadPoolExecutor(4) as pool:
-        together = list(pool.map(lambda sentence: selector.choose(STREET, sentence), sentences))
-    selector.matcher.question.cache_clear()
-    np.testing.assert_array_equal(together, [selector.choose(STREET, sentence) for sentence in sentences])
+        together = list(pool.map(choose, sentences))
+    selector.language.read.cache_clear()
+    np.testing.assert_array_equal(together, list(map(choose, sentences)))
 
 
 @settings(derandomize=True, max_examples=40, deadline=None)
-@given(st.integers(0, 2**32), st.integers(1, 9), st.integers(0, 5), st.text(max_size=30))
-def test_any_tracks_and_text_give_confidences(selector, seed, keyframes, count, sentence):
+@given(st.integers(0, 2**32), st.integers(1, 9), st.integers(0, 5), st.sampled_from(SENTENCES))
+def test_any_tracks_give_confidences(selector, seed, keyframes, count, sentence):
     """Among them: one frame, times that repeat, empty boxes, tracks never seen and tracks never looked at."""
     random = np.random.default_rng(seed)
     scores = random.random((keyframes, count)) * (random.random((keyframes, count)) < 0.6)
@@ -245,7 +232,8 @@ def test_any_tracks_and_text_give_confidences(selector, seed, keyframes, count, 
         labels=STREET.labels[:count],
         embeddings=STREET.embeddings[:count] * (random.random((count, 1)) < 0.5),
     )
-    for confidences in selector.choose(tracks, sentence), selector.follow({}, tracks, sentence)[1]:
+    asked = question(selector, tracks, sentence)
+    for confidences in selector.choose(*asked), selector.follow({}, *asked)[1]:
         assert confidences.shape == (count,)
         assert ((confidences >= 0) & (confidences <= 1)).all()
         assert not confidences[~scores.any(0)].any()

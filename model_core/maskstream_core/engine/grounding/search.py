@@ -2,9 +2,11 @@
 
 from collections.abc import Sequence
 from functools import cache, partial
+from itertools import compress
 
 import msgspec
 import numpy as np
+from msgspec.structs import replace
 
 from maskstream_core.engine.grounding import settings
 from maskstream_core.engine.grounding.looks import compact, look_at
@@ -13,7 +15,7 @@ from maskstream_core.engine.grounding.weighing import support
 from maskstream_core.engine.support.context import Context
 from maskstream_core.engine.support.journal import Journal, Resumable
 from maskstream_core.engine.tracking.crops import crop
-from maskstream_core.geometry import WHOLE, areas, at_edges, centres, cut, hull, intersections
+from maskstream_core.geometry import WHOLE, areas, at_edges, centres, cut, hull, intersections, overlaps
 from maskstream_core.interfaces import Look, Proposals
 from maskstream_core.language.subject import Subject
 from maskstream_core.table import TrackTable
@@ -72,12 +74,12 @@ class Search:
         )
         owned = sought.owned(proposals, view)
         closer = yield from self._judged(sought, owned, max(best, owned.proposals.logits.max(initial=best)))
-        outside = [
-            own
-            for own in before
-            if intersections(own.box[None], view[None]).item() < settings.IN_ITS_WHOLE * areas(own.box)
-        ]
-        return closer + outside
+        boxes = np.array([own.box for own in before])
+        is_inside = intersections(boxes, view[None])[:, 0] >= settings.IN_ITS_WHOLE * areas(boxes)
+        for place, own in enumerate(closer):
+            if (overlap := overlaps(own.box[None], boxes)[0]).max() > settings.SEEN_TWICE_IOU:
+                closer[place] = replace(own, odds=(own.odds + before[overlap.argmax()].odds) / 2 + settings.SEEN_TWICE)
+        return [*closer, *compress(before, ~is_inside)]
 
     def _judged(self, sought: Sought, owned: Owned, best: float) -> Resumable[list[Sighting]]:
         grounder, subject, (proposals, owners) = self._context.models.grounder, sought.subject, owned
