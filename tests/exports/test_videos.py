@@ -140,6 +140,14 @@ def test_blur_fails_if_something_may_be_left_in_view():
         )
 
 
+def test_parts_are_blurred_only_once_the_caller_has_chosen_them():
+    images, masks = clip()
+    records = records_of([[tracked(1, mask, "face", expressions=[0])] for mask in masks], expressions=["faces"])
+    with pytest.raises(ExportError, match="'face' may have missed some"):
+        exported("blur", records, encode(images))
+    assert exported("blur", records, encode(images), ids={1})
+
+
 @pytest.mark.parametrize("format", VIDEOS)
 def test_a_missing_or_different_video_is_refused(format):
     records = red_records(clip()[1])

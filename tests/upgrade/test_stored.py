@@ -88,7 +88,8 @@ def test_a_session_that_was_under_way_ends_as_it_would_have(session, name):
         assert (now.index, now.time, len(now.objects)) == (then.index, then.time, len(then.objects))
         for old in then.objects:
             (new,) = (own for own in now.objects if iou(own.mask.decode(), old.mask.decode()) > 0.8)
-            assert (new.label, new.expressions, new.prompts) == (old.label, old.expressions, old.prompts)
+            assert (new.expressions, new.prompts) == (old.expressions, old.prompts)
+            assert new.label == old.label or (old.label, new.label) == ("object", "white shape")
             assert new.id == renumbered.setdefault(old.id, new.id)
     assert len(set(renumbered.values())) == len(renumbered) >= 3
 

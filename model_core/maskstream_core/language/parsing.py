@@ -53,6 +53,9 @@ class Parser:
     def _subject(self, reading: Reading, depth: int) -> Subject:
         words, roles, cues = reading.words, reading.roles, reading.cues
         span = _subject_span(reading)
+        # A "hot dog" is no dog that is hot.
+        if span.start and self._is_a_name(_noun_at(words, range(span.start - 1, span.stop))):
+            span = range(span.start - 1, span.stop)
         said = _noun_at(words, span) or "thing"
         noun, anything = nouns.singular(said), not span or cues["anything"] > 0.5
         name, classes = nouns.head(noun), self._classes(noun)
@@ -86,6 +89,9 @@ class Parser:
             landmark_classes=self._classes(landmark) if landmark else frozenset(),
         )
 
+    def _is_a_name(self, words: str) -> bool:
+        return nouns.singular(words) in (*nouns.ALL, *self._labels.values())
+
     def _classes(self, noun: str) -> frozenset[str]:
         name = nouns.head(noun)
         listed = nouns.classes_called(name)
@@ -113,7 +119,7 @@ def _first_run(marks: np.ndarray, start: int) -> range | None:
 def _split_whole(reading: Reading, span: range, is_part: bool) -> tuple[list[str], list[str]] | None:
     """The words for the subject, and those for what it is said to belong to."""
     words = reading.words
-    if owner := next((place + 1 for place in range(span.start) if words[place].endswith("'s")), 0):
+    if owner := next((place for place in range(span.start, 0, -1) if words[place - 1].endswith("'s")), 0):
         return words[owner:], [*words[: owner - 1], words[owner - 1].removesuffix("'s")]
     if words[0] in _POSSESSORS and span.start:
         return words[1:], _POSSESSORS[words[0]].split()

@@ -14,6 +14,7 @@ from maskstream.exports.movie import Shot, with_pictures, write_results
 from maskstream.exports.patches import patches
 from maskstream.exports.results import Results
 from maskstream.records import FrameRecord
+from maskstream_core.language import nouns
 
 HOLD = 0.5
 """Seconds for which an object stays hidden before and after each sighting. Twice this is the longest gap bridged."""
@@ -53,7 +54,9 @@ def _shots(results: Results) -> Iterator[Shot]:
 
 def _checked(results: Results) -> Iterator[FrameRecord]:
     matched: set[int] = set()
+    labels: set[str] = set()
     for record in results.frames():
+        labels.update(tracked.label for tracked in record.objects if tracked.expressions)
         matched.update(number for tracked in record.objects for number in tracked.expressions)
         yield record
     if results.ids:  # The caller has seen the results, and chose.
@@ -61,6 +64,11 @@ def _checked(results: Results) -> Iterator[FrameRecord]:
     for number, sentence in enumerate(results.expressions):
         if number not in matched:
             raise ExportError(f"Nothing matched {sentence!r}, so a blurred video would leave it in view.")
+    if parts := sorted(label for label in labels if nouns.classes_having(nouns.head(label))):
+        raise ExportError(
+            f"The search for {parts[0]!r} may have missed some, which a blurred video would leave in view. "
+            'Check the result and export it by its ids, or blur the wholes, such as "the people".'
+        )
     for warning in results.warnings:
         if warning.code in UNSAFE_WARNINGS:
             raise ExportError(f"A blurred video could leave something in view. {warning.message}")

@@ -53,8 +53,8 @@ class Registry:
     def note(self, frame: int, id: ObjectId, box: np.ndarray) -> None:
         self._boxes[frame][id] = box
 
-    def named(self, finds: Sequence[Find]) -> list[Find]:
-        """One subject's finds, each with an id of its own."""
+    def named(self, finds: Sequence[Find], returned: Mapping[ObjectId, np.ndarray]) -> list[Find]:
+        """One subject's finds, each with an id of its own. `returned` holds its sentence's boxes of a moment ago."""
         taken, result = {NO_ID, *(own.id for own in finds)}, []
         for find in finds:
             if not find.id:
@@ -63,6 +63,7 @@ class Registry:
                     if find.track
                     else [lying_on(own.box, self._boxes[own.frame]) for own in find.sightings]
                 )
+                known.append(lying_on(find.sightings[-1].box, returned, settings.SEEN_TWICE_IOU))
                 find = replace(find, id=next((id for id in known if id not in taken), self.next_id))
                 self.next_id = ObjectId(max(self.next_id, find.id + 1))
             taken.add(find.id)

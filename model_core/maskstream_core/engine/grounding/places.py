@@ -70,7 +70,7 @@ def shares_within(parts: np.ndarray, wholes: np.ndarray) -> np.ndarray:
     return intersections(parts, grown(wholes, settings.WHOLE_MARGIN)) / areas(parts)[:, None]
 
 
-def lying_on(box: np.ndarray, others: Mapping[ObjectId, np.ndarray]) -> ObjectId:
+def lying_on(box: np.ndarray, others: Mapping[ObjectId, np.ndarray], least: float = settings.SAME_IOU) -> ObjectId:
     """Which of the others is the same object, if any."""
     overlap = overlaps(box[None], np.reshape(list(others.values()), (-1, 4)))[0]
-    return list(others)[overlap.argmax()] if overlap.max(initial=0) > settings.SAME_IOU else NO_ID
+    return list(others)[overlap.argmax()] if overlap.max(initial=0) > least else NO_ID

@@ -74,7 +74,7 @@ class Logged:
             searched, (yield from self._search.sightings(self.table, subject, wholes)), strict=True
         ):
             finds = extended(self.table, finds, keyframe, sightings, {})
-        return self.registry.named(finds) if is_there(finds, len(searched)) else [], searched
+        return self.registry.named(finds, {}) if is_there(finds, len(searched)) else [], searched
 
     def choose(self, tracks: TrackTable, subject: Subject, odds: np.ndarray) -> Resumable[np.ndarray]:
         """After a cut, the question is asked again."""

@@ -135,7 +135,8 @@ class _Past:
             self._searched.append(subject)
             best = max((own.logit for find in finds for own in find.sightings), default=-np.inf)
             (sightings,) = yield from self._search.sightings(table, subject, wholes, best)
-            finds = self._registry.named(extended(table, finds, len(table.times) - 1, sightings, self._visible))
+            finds = extended(table, finds, len(table.times) - 1, sightings, self._visible)
+            finds = self._registry.named(finds, {id: self._visible[id] for id in self._trackless()})
             present.update(own.id for own in finds if own.sightings[-1].frame == now)
         self._pursuits[subject.text] = replace(pursuit, finds=tuple(finds))
         return [self._up_to_now(own) for own in finds if own.id in present], np.zeros(0, int)
@@ -177,6 +178,10 @@ class _Past:
         else:
             unjudged |= {own.id for own in finds}
         return {id: own for id, own in targets.items() if id in unjudged}
+
+    def _trackless(self) -> list[ObjectId]:
+        """What this sentence returned on the last keyframe without a track."""
+        return [id for id in self._returned if id in self._visible and id not in self.table.ids]
 
     def _up_to_now(self, find: Find) -> Find:
         """With its mask's box as one more sighting, so that its movement is known between searches."""

@@ -208,7 +208,7 @@ class Writer:
         elif noun in NARROW:
             cues = [*number, "narrow"]
         elif not several and self._chance(0.02):
-            noun = self._expand("{likeness} of (a/the) ") + " " + noun
+            noun = self._expand("{likeness} of a ") + " " + noun
         qualities = self._qualities(0.45 if plain else 0.2)
         if several and self._chance(0.12):
             return _tagged(self._expand("(every/each/any)")) + before + qualities + _tagged(noun, Role.SUBJECT, cues)
@@ -237,14 +237,22 @@ class Writer:
     def _part(self, qualities: Sentence, several: bool) -> Sentence:
         """Something with its owner: "the man's hat", "her shoes", "the cap of the bottle", "the bottle cap"."""
         noun = self.random.choice(lexicon.PART_NAMES) if self._chance(0.7) else self._noun()
-        head = _tagged(plural(noun) if several else noun, Role.SUBJECT, ["several"] * several)
         form = self.random.random()
-        if form < 0.35:
+        if form > 0.7 and self._chance(0.3):
+            noun = self._expand("{region}")
+        elif self._chance(0.2):
+            noun, side = self._expand("{paired}"), self.random.choice(["left", "right"])
+            qualities = _tagged(side, cues=[side])
+        head = _tagged(plural(noun) if several else noun, Role.SUBJECT, ["several"] * several)
+        if form < 0.25:
             return self._landmark("'s") + qualities + head
-        if form < 0.5:
-            return _tagged(self._expand("(his/her/her/its/their)")) + qualities + head
+        if form < 0.33:
+            owner = _tagged("the") + _tagged(self._noun(), Role.LANDMARK)
+            return owner + _tagged(self._expand("(in {worn}/in {colour}/on the left/on the right/in the middle)'s")) + head
+        if form < 0.55:
+            return _tagged(self._expand("(his/her/her/its/their/the/the/a/)")) + qualities + head
         words = _tagged(self._expand("(the/the/a/)" if not several else "(the/)")) + qualities
-        if form < 0.65:
+        if form < 0.67:
             return words + _tagged(self._noun(), Role.SUBJECT, ["several"] * several) + head
         return words + head + _tagged("of", cues=["with"]) + self._landmark("")
 
