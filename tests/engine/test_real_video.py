@@ -66,5 +66,5 @@ def test_a_clicked_bollard_is_followed_while_someone_walks_behind_it(engine, ima
 
 def test_a_sentence_of_more_tokens_than_the_text_model_reads_gets_an_answer(engine, images):
     request = Request(expressions={0: KOREAN}, labels=frozenset({"person"}))
-    assert len(engine.models.selector.matcher.language.encoder.tokenizer(KOREAN)["input_ids"]) > 512
+    assert len(engine.models.selector.language.encoder.tokenizer(KOREAN)["input_ids"]) > 512
     assert [result.index for result in as_file(engine, images[120:123], request)] == [0, 1, 2]

@@ -60,7 +60,7 @@ class OwlText(Network):
         """The end token, which has the highest number, sums a phrase up. Each token sees only those before it."""
         later = torch.full((_TOKENS, _TOKENS), -1e4, device=tokens.device).triu(1)
         states = self.model.encoder(self.model.embeddings(tokens), attention_mask=later[None, None]).last_hidden_state
-        ends = states.take_along_dim(tokens.argmax(1)[:, None, None], 1)[:, 0]
+        ends = states.gather(1, tokens.argmax(1)[:, None, None].expand(-1, 1, states.shape[-1]))[:, 0]
         return (nn.functional.normalize(self.projection(self.model.final_layer_norm(ends)), dim=-1),)
 
 

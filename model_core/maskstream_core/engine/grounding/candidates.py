@@ -52,7 +52,9 @@ def ground(context: Context, footage: Footage, subject: Subject, wholes: Sequenc
     table = footage.table
     tracks = table.only(np.isin(table.labels, list(subject.classes)))
     looks = yield from footage.looks(tracks, subject.needs_head)
-    kinds = {id: own for id, own in _confirmed(context, tracks, looks).items() if own > 0}
+    kinds = _confirmed(context, tracks, looks)
+    is_a_crowd = subject.several and max(kinds.values(), default=0) > settings.CROWD_ODDS
+    kinds = {id: own for id, own in kinds.items() if own > (-settings.CROWD_ODDS if is_a_crowd else 0)}
     of_class = _checked(context, table, subject, kinds, looks, {})
     if subject.anything or of_class.beliefs.max(initial=0) > (0 if subject.several else settings.SETTLED):
         return of_class

@@ -60,6 +60,8 @@ LINK_SPEED = 1.5
 """A sighting goes on from an earlier one within this many of its sizes, and so many more for each second between."""
 LINK_SECONDS = 5.0
 
+CROWD_ODDS = 1.5
+"""Once one track of a plural's class has these odds, the small and the cut-off count unless as much speaks against."""
 DETAIL_TRUST = 1.75
 """The log-odds that what a user says of a subject is true. Evidence against a detail must outweigh them."""
 DETAIL_LEAD = 1.5

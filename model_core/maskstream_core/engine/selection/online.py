@@ -6,7 +6,7 @@ import msgspec
 import numpy as np
 from msgspec.structs import replace
 
-from maskstream_core.engine.grounding.finds import Find, Registry, extended
+from maskstream_core.engine.grounding.finds import Find, Registry, extended, is_there
 from maskstream_core.engine.grounding.places import Place
 from maskstream_core.engine.grounding.search import Search
 from maskstream_core.engine.grounding.snapshots import may_search
@@ -136,6 +136,7 @@ class _Past:
             best = max((own.logit for find in finds for own in find.sightings), default=-np.inf)
             (sightings,) = yield from self._search.sightings(table, subject, wholes, best)
             finds = extended(table, finds, len(table.times) - 1, sightings, self._visible)
+            finds = finds if is_there(finds, min(self._before.fruitless, settings.FRUITLESS_COUNTED) + 1) else []
             finds = self._registry.named(finds, {id: self._visible[id] for id in self._trackless()})
             present.update(own.id for own in finds if own.sightings[-1].frame == now)
         self._pursuits[subject.text] = replace(pursuit, finds=tuple(finds))

@@ -13,6 +13,8 @@ RECENT_LOOKS = 128
 RECENT_SIGHTINGS = 3
 STAYS_CHOSEN = 0.35
 """A chosen track stays chosen down to this confidence, so that a close call does not flicker."""
+FRUITLESS_COUNTED = 7
+"""Each search in a row that has found nothing raises the bar for the next, up to this many."""
 DOUBLINGS = 1
 DOUBLINGS_FOR_A_CLASS = 4
 """How often the wait between a stream's searches doubles while they find nothing."""
