@@ -104,8 +104,8 @@ def test_a_part_is_found_on_its_whole_and_followed(engine, run):
     ("sentence", "labels", "failed"),
     [
         ("the red motorcycle", ["motorcycle"], None),
-        ("the green motorcycle", [], "green"),
-        ("the man", [], "man"),
+        ("the purple motorcycle", [], "purple"),
+        ("the baby", [], "baby"),
         ("the woman in blue", [], "blue"),
         ("the person without a hat", ["person"], None),
         ("everything except the woman", ["motorcycle"], None),
