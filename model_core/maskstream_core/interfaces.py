@@ -160,7 +160,7 @@ SELECTED = 0.5
 class Selector(Protocol):
     """Says which of the tracks that fit a subject are meant. A confidence above `SELECTED` selects.
 
-    `odds` are each track's of fitting. They are minus infinity for one that is only there as a landmark.
+    `odds` are each track's of fitting, against the best's 0. They are minus infinity for one that is only a landmark.
     """
 
     def choose(self, tracks: TrackTable, subject: Subject, odds: np.ndarray) -> np.ndarray:

@@ -31,6 +31,8 @@ def test_the_parts_of_a_sentence(read):
         ("the girl and the dog", [("girl", False), ("dog", False)]),
         ("faces and license plates", [("face", True), ("license plate", True)]),
         ("face", [("face", True)]),
+        ("the left hand", [("hand", False)]),
+        ("at the top", [("thing", False)]),
         ("the wine glasses", [("wine glass", True)]),
         ("a black and white cat", [("cat", False)]),
         ("?!", []),

@@ -1,8 +1,6 @@
 import copy
-import json
 from dataclasses import replace
 
-import cv2
 import numpy as np
 import pytest
 import torch
@@ -24,6 +22,7 @@ from maskstream_core.weights import SHIPPED
 from tests.evaluation.layouts import LAYOUTS, write_layout
 from tests.mtcm.stage import selector_for
 from tests.support.toy import LABELS, toy_clip, toy_models
+from tests.training.shapes import write_squares
 
 SENTENCES = ["the thing going right", "the thing going left"]
 REQUEST = Request(expressions=dict(enumerate(SENTENCES)))
@@ -111,7 +110,7 @@ def test_a_model_trained_on_a_few_labelled_frames_is_served(tmp_path, engine, la
 
 @pytest.mark.parametrize("summaries", [True, False])
 def test_real_evidence_is_labelled_by_the_simulator_s_rules_and_learned_from(tmp_path, engine, summaries):
-    write_stills(tmp_path / "stills")
+    write_squares(tmp_path / "stills")
     keys = ["sentences=60", "scenes=10", "eventful_scenes=5", f"summaries={str(summaries).lower()}", "real_share=0.5"]
     keys += ["real.pictures=3", "real.clips=1", "real.stills.pasted=0"]
     keys += [f"{stage}.{key}" for stage in PARTS for key in ("steps=2", "batch_size=8")]
@@ -126,22 +125,6 @@ def test_real_evidence_is_labelled_by_the_simulator_s_rules_and_learned_from(tmp
 
     train(recipe, tmp_path, tmp_path / "out", decode, lambda step: None)
     assert MTCM.load(tmp_path / "out").summaries == summaries
-
-
-def write_stills(folder):
-    """One picture of three red squares, which the toy segmenter takes for people."""
-    (folder / "images").mkdir(parents=True)
-    image, corners = np.full((240, 320, 3), 60, np.uint8), [(60, 80), (140, 60), (220, 110)]
-    for x, y in corners:
-        image[y : y + 44, x : x + 44] = 0, 0, 255
-    cv2.imwrite(folder / "images" / "a.png", image)
-    squares = [[x, y, x + 44, y, x + 44, y + 44, x, y + 44] for x, y in corners]
-    file = {
-        "images": [{"id": 1, "height": 240, "width": 320, "file_name": "a.png"}],
-        "categories": [{"id": 1, "name": "person"}],
-        "annotations": [{"image_id": 1, "category_id": 1, "segmentation": [square]} for square in squares],
-    }
-    (folder / "instances.json").write_text(json.dumps(file))
 
 
 def test_the_simulated_recipe_gives_the_same_weights_for_the_same_seed(tmp_path, text_folder):

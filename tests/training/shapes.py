@@ -74,3 +74,22 @@ def write_coco(folder, seeds):
         json.dumps({"images": images, "annotations": annotations, "categories": categories})
     )
     return folder / "stills.json"
+
+
+def write_squares(folder, image_id=1, ids=(0, 0, 0)):
+    """One COCO still of three red squares, which the toy segmenter takes for people."""
+    (folder / "images").mkdir(parents=True)
+    image, corners = np.full((240, 320, 3), 60, np.uint8), [(60, 80), (140, 60), (220, 110)]
+    for x, y in corners:
+        image[y : y + 44, x : x + 44] = 0, 0, 255
+    cv2.imwrite(folder / "images" / "a.png", image)
+    squares = [[x, y, x + 44, y, x + 44, y + 44, x, y + 44] for x, y in corners]
+    file = {
+        "images": [{"id": image_id, "height": 240, "width": 320, "file_name": "a.png"}],
+        "categories": [{"id": 1, "name": "person"}],
+        "annotations": [
+            {"id": id, "image_id": image_id, "category_id": 1, "segmentation": [square]}
+            for id, square in zip(ids, squares, strict=True)
+        ],
+    }
+    (folder / "instances.json").write_text(json.dumps(file))

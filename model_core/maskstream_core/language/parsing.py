@@ -14,6 +14,7 @@ from maskstream_core.language.subject import Subject
 from maskstream_core.language.text import split_words
 
 _ARTICLES = {"the", "a", "an", "this", "that", "his", "her", "another"}
+_PLACING = {"in", "on", "at", "to"}
 _POSSESSORS = {"her": "the female", "his": "the male"}
 _DEEPEST = 3
 """How far subjects may nest, so that no sentence costs more than a few do."""
@@ -102,6 +103,9 @@ def _subject_span(reading: Reading) -> range:
     """Empty for a sentence such as "far right". A lone word is a noun, whatever else it could be."""
     if spans := reading.spans(Role.SUBJECT):
         return spans[0]
+    # "Left hand" says where in "the left hand car", and what in "the left hand".
+    if reading.words[-1] in nouns.ALL and not _PLACING & set(reading.words):
+        return range(len(reading.words) - 1, len(reading.words))
     if max(belief for cue, belief in reading.cues.items() if cue not in DESCRIBING) > 0.5:
         return range(0)
     likeliest = int(reading.tags[:, Role.SUBJECT].argmax())

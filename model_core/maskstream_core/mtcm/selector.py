@@ -38,7 +38,7 @@ def judge_file(
         taken = _batch(tokens.of(window)[..., : model.token_width])
         sums[own] += (model(taken, _batch(present), _words(features), last=last)[0].numpy() * present).sum(0)
         steps[own] += present.sum(0)
-    return _decide(expit(sums / steps) ** (1 + _CAUTION * subject.several), subject, agreement.odds, agreement.odds)
+    return _decide(expit(sums / steps) ** (1 + _CAUTION * subject.several), subject, agreement.odds)
 
 
 class MtcmSelector:
@@ -75,7 +75,7 @@ class MtcmSelector:
         current[columns] = tokens.of(newest)[0, :, : self.model.token_width]
         words = _words(self.words(subject))
         extended, logits = self.model.step(_batch(aligned), _batch(current), _batch(present), words)
-        confidences[in_view] = _decide(expit(logits[0].numpy()[columns]), subject, odds[in_view], odds)
+        confidences[in_view] = _decide(expit(logits[0].numpy()[columns]), subject, odds[in_view])
 
         if not memory or tracks.times[-1] - memory["time"][0] >= LIVE_STEP_SECONDS:
             kept = present[1:].any(0)
@@ -97,17 +97,17 @@ def _words(features: Tensor) -> Words:
     return Words(features[None], torch.ones(1, len(features), dtype=torch.bool))
 
 
-def _decide(probabilities: np.ndarray, subject: Subject, odds: np.ndarray, all_odds: np.ndarray) -> np.ndarray:
-    """Doubt over which track is meant must not turn into "none". `all_odds` include those of the tracks out of view.
+def _decide(probabilities: np.ndarray, subject: Subject, odds: np.ndarray) -> np.ndarray:
+    """Doubt over which track is meant must not turn into "none".
 
     Unless the subject is several, look-alikes share one chance among them, and the likeliest is selected if any of
-    them is meant. One is, unless the sentence asks for a movement that none may make.
+    them is meant. One is, unless the sentence asks for a movement that none may make, or the best fit is elsewhere.
     """
     probabilities = np.where(np.isfinite(odds), probabilities + 1e-6, 0)
     if subject.several:
         return probabilities.clip(max=1)
     best, *others = np.sort(probabilities)[::-1][:_CONTENDERS]
-    if not subject.cues & _REQUIRED and odds.max() == all_odds.max():
+    if not subject.cues & _REQUIRED and odds.max() == 0:
         probabilities = probabilities / min(best + sum(others), 1)
     elif best + sum(other for other in others if other > best / 3) <= SELECTED:
         return probabilities

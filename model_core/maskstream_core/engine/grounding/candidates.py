@@ -56,7 +56,8 @@ def ground(context: Context, footage: Footage, subject: Subject, wholes: Sequenc
     is_a_crowd = subject.several and max(kinds.values(), default=0) > settings.CROWD_ODDS
     kinds = {id: own for id, own in kinds.items() if own > (-settings.CROWD_ODDS if is_a_crowd else 0)}
     of_class = _checked(context, table, subject, kinds, looks, {})
-    if subject.anything or of_class.beliefs.max(initial=0) > (0 if subject.several else settings.SETTLED):
+    is_tracked = subject.anything or bool(subject.classes and context.request.labels)
+    if is_tracked or of_class.beliefs.max(initial=0) > (0 if subject.several else settings.SETTLED):
         return of_class
 
     found, searched = yield from footage.finds(subject, wholes)

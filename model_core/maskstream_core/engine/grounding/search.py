@@ -53,11 +53,14 @@ class Search:
         owned = [each.owned(own[subject.text], WHOLE) for each, own in zip(sought, made, strict=True)]
         best = max([best, *(own.proposals.logits.max(initial=-np.inf) for own in owned)])
         result = []
-        for each, own in zip(sought, owned, strict=True):
-            sightings = yield from self._judged(each, own, best)
+        for each, proposed in zip(sought, owned, strict=True):
+            sightings = yield from self._judged(each, proposed, best)
             if (view := _closer_view(sightings, table.aspect)) is not None:
                 sightings = yield from self._from_closer(each, view, sightings, best)
-            result.append([sighting for sighting in sightings if sighting.odds > 0])
+            # A caller who names classes wants nothing outside them.
+            result.append(
+                [own for own in sightings if own.odds > 0 and (own.track or not self._context.request.labels)]
+            )
         return result
 
     def _from_closer(
@@ -70,7 +73,7 @@ class Search:
             return own.where(~(at_edges(own.boxes, settings.CUT_OFF) & ~at_edges(view)).any(1))
 
         proposals = yield from self._journal.once(
-            f"frame {sought.frame} closer {sought.subject.text}", Proposals, propose
+            f"frame {sought.frame} closer {view.tobytes().hex()} {sought.subject.text}", Proposals, propose
         )
         owned = sought.owned(proposals, view)
         closer = yield from self._judged(sought, owned, max(best, owned.proposals.logits.max(initial=best)))

@@ -19,16 +19,11 @@ class Snapshot(msgspec.Struct, frozen=True, tag=True):
         return pictures.decompress(self.picture)
 
 
-def may_search(context: Context) -> bool:
-    """A caller who names classes wants nothing outside them."""
-    return not context.request.labels
-
-
 def snapshot(context: Context, position: int, keyframe: Keyframe, segment: Segment, last: float) -> Snapshot | None:
     """`last` is the time of the one before. They thin out as a file grows, and every chapter begins with one."""
     slowed = min(settings.SEARCH_SLOWING * keyframe.time, settings.LONGEST_SEARCH_GAP)
     gap = settings.SHORTEST_SEARCH_GAP if keyframe.camera is None else max(context.profile.search_interval, slowed)
-    if not may_search(context) or (position and keyframe.time - last < gap):
+    if position and keyframe.time - last < gap:
         return None
     quality = None if segment.is_still else settings.SNAPSHOT_QUALITY
     return Snapshot(position, pictures.compress(segment.frame.image, quality))

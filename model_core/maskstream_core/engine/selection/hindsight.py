@@ -100,5 +100,5 @@ def select(
     for number, sentence in context.request.expressions.items():
         given[number] = yield from answers(context, logged, logged.choose, context.models.grounder.read(sentence))
     selection = selected(given)
-    rejected = frozenset(logged.table.ids.tolist()) - selection.targets.keys()
-    return links, replace(selection, ids=logged.ids, rejected=frozenset(rejected)), logged.registry.next_id
+    rejected = frozenset(logged.table.ids.tolist()).difference(selection.targets)
+    return links, replace(selection, ids=logged.ids, rejected=rejected), logged.registry.next_id

@@ -12,7 +12,8 @@ from maskstream_core.engine.keyframes.schedule import Schedule
 from maskstream_core.engine.masks.forward import Masking
 from maskstream_core.engine.masks.objects import Followed, ObjectMemory, Objects
 from maskstream_core.engine.masks.records import Report
-from maskstream_core.engine.selection.online import Judgement, Recent
+from maskstream_core.engine.selection.online import Recent
+from maskstream_core.engine.selection.past import Judgement
 from maskstream_core.engine.selection.selection import Seeds, Selection, Target
 from maskstream_core.engine.state.entries import Entry, Selected
 from maskstream_core.engine.state.state import ChapterSpan, Cursor, State

@@ -98,7 +98,7 @@ class Examiner:
         weight *= max(np.nansum(truths), 1) ** -0.5 if labels & set(photo.labels) else _ABSENT_WEIGHT
         looks = [look_at(self.appearance, crop(photo.image, box)) for box in proposals.boxes[:_LOOKS]]
         owners = photo.boxes[np.isin(photo.labels, list(nouns.classes_having(nouns.head(noun))))]
-        is_owned = (shares_within(proposals.boxes, owners) > IN_ITS_WHOLE).any(1)
+        is_owned = shares_within(proposals.boxes, owners).max(1, initial=0) > IN_ITS_WHOLE
         plural = _PLURAL[bool(np.isin(photo.labels, list(labels)).sum() > 1)]
         fits = self.evidence.of_name(noun, looks)
         for several, share in ((True, plural), (False, 1 - plural)):

@@ -25,21 +25,7 @@ _ALIKE = (
     {"jeans", "pants", "overalls"},
 )
 """Someone with one of these is not said to lack another."""
-_ITEMS = (
-    "hat",
-    "cap",
-    "helmet",
-    "glasses",
-    "sunglasses",
-    "beard",
-    "scarf",
-    "dress",
-    "skirt",
-    "shorts",
-    "suit",
-    "apron",
-    "jeans",
-)
+_ITEMS = nouns.items("hat, cap, helmet, glasses, sunglasses, beard, scarf, dress, skirt, shorts, suit, apron, jeans")
 _CHILD_WEIGHT = 8
 """The stills have this many adults for each child, which must not count as evidence."""
 _SMALL_SIDE = 40, 110
@@ -55,13 +41,12 @@ class Description:
     @classmethod
     def parse(cls, text: str) -> "Description":
         names, features = map(nouns.items, text.split("|"))
-        split = [feature.partition(" ")[::2] for feature in features]
-        coloured = [(item, first.split("/")) for first, item in split if nouns.basic_colours(first.split("/")[0])]
-        return cls(
-            names,
-            {first: [] for first, item in split if not item and "/" not in first and first not in nouns.COLOURS}
-            | dict(coloured),
-        )
+        items = {}
+        for feature in features:
+            first, _, rest = feature.partition(" ")
+            colours = [word for word in first.split("/") if word in nouns.COLOURS]
+            items[rest if colours else feature] = colours
+        return cls(names, items)
 
 
 _TABLE = tomllib.loads(Path(__file__).with_name("described.toml").read_text("utf-8"))

@@ -248,7 +248,9 @@ class Writer:
             return self._landmark("'s") + qualities + head
         if form < 0.33:
             owner = _tagged("the") + _tagged(self._noun(), Role.LANDMARK)
-            return owner + _tagged(self._expand("(in {worn}/in {colour}/on the left/on the right/in the middle)'s")) + head
+            return (
+                owner + _tagged(self._expand("(in {worn}/in {colour}/on the left/on the right/in the middle)'s")) + head
+            )
         if form < 0.55:
             return _tagged(self._expand("(his/her/her/its/their/the/the/a/)")) + qualities + head
         words = _tagged(self._expand("(the/the/a/)" if not several else "(the/)")) + qualities

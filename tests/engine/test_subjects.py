@@ -140,6 +140,14 @@ def test_a_sentence_about_a_class_that_is_there_pays_for_its_own_crops_and_no_se
     assert (calls["embed"], calls["search"], calls["choose"]) == (2, 0, 0)
 
 
+@both_ways
+def test_with_labels_a_search_returns_only_what_has_a_track(run):
+    engine, request = asking(Subject("things", "red white shape", several=True))
+    images = [scene(red=(10 + step, 5), white=(50, 60)) for step in range(20)]
+    results = run(engine, images, replace(request, labels=frozenset({"person"})))
+    assert {(item.id, item.label) for result in results for item in result.objects} == {(1, "red white shape")}
+
+
 def test_sentences_share_each_search():
     images, searches = [scene(white=(20 + step, 50)) for step in range(70)], []
     for subjects in [WHITES], [WHITES, BADGES, replace(WHITES, text="cats", noun="cat")]:
