@@ -21,7 +21,7 @@ def encode(
     cell = (masks.regions[:, 2:] - masks.regions[:, :2]) / SIDE
     boxes = snapped(grown(masks.bounds, 0, cell), size)
     logits = masks.sample_each(boxes / (size[::-1] * 2), ((y1 - y0, x1 - x0) for x0, y0, x1, y1 in boxes.tolist()))
-    is_of = np.equal.outer([wholes.get(id, 0) for id in masks.ids], masks.ids)
+    is_of = np.equal.outer([wholes.get(id, -1) for id in masks.ids], masks.ids)
     separate = _separated(logits, boxes, [id in pointed for id in masks.ids], is_of | is_of.T)
     encoded = {}
     for id, mask, (left, top, _, _) in zip(masks.ids, separate, boxes.tolist(), strict=True):
