@@ -193,14 +193,14 @@ async def test_a_file_that_fails_again_and_again_ends_wherever_that_is(store, se
 
     setattr(getattr(engine.models, model), method, fail)
     with running_worker(store, engine, settings), patch.object(file, "TURN_SECONDS", 0):
-        records = await asyncio.wait_for(run_file(sessions, clip, expressions=["the red one"]), 60)
+        records = await asyncio.wait_for(run_file(sessions, clip, expressions=["the leftmost red"]), 60)
     assert records[-1]["code"] == "model_failed"
     # A few calls are made at a time.
     assert len(failures) <= (1 + MAX_STRIKES) * (1 + engine.parallelism)
 
 
 async def test_a_file_that_is_handed_over_during_select_keeps_what_it_has_done(store, sessions, settings, clip):
-    sentences, engine = [f"the red one, {number}" for number in range(12)], toy_engine()
+    sentences, engine = [f"the leftmost red one, {number}" for number in range(12)], toy_engine()
     calls, run = counting(engine.models), engine.run
 
     def evicted(*arguments):

@@ -95,12 +95,13 @@ class ToyAppearance:
 
 
 class ToyGrounder:
-    """A sentence means everything of the colours that it names. White things have no class, and are sought."""
+    """A sentence means all of the colours that it names, or the leftmost. White things have no class."""
 
     def read(self, sentence):
         named = [name for name in ToyAppearance.names if name in sentence.lower()]
         classes = frozenset(label for label, name in zip(LABELS, COLOURS, strict=True) if name in named)
-        return (Subject(sentence, f"{' '.join(named)} shape".strip(), several=True, classes=classes),)
+        noun = " ".join([*named, "shape"])
+        return (Subject(sentence, noun, several="leftmost" not in sentence, classes=classes),)
 
     def propose(self, image, subjects):
         def of(subject):

@@ -112,7 +112,8 @@ class MinqvisRecipe(Recipe):
 
         def draw(random: np.random.Generator) -> Example:
             source = sources[random.choice(len(sources), p=np.divide(shares, sum(shares)))]
-            images, masks, classes = map(torch.from_numpy, source.draw(random, self.clip_length, self.size))
+            clip = source.draw(random, self.clip_length, self.size)
+            images, masks, classes = map(torch.from_numpy, (clip.images, clip.masks, clip.classes))
             return Example(images, nn.functional.avg_pool2d(masks.float(), 4), classes)
 
         network = self.network(labels)
