@@ -66,7 +66,7 @@ def test_the_compose_services_segment_a_video_with_real_models_and_no_internet(i
         for name, process in (("frontend", frontend), ("worker", worker)):
             process.wait_ready().execute(services[name]["healthcheck"]["test"][1:])
         results = list(Client(frontend.url).segment(frames, "the astronaut"))
-    assert [[item.label for item in frame.objects] for frame in results] == [["person"]] * 3
+    assert [[item.label for item in frame.objects] for frame in results] == [["astronaut"]] * 3
 
 
 def test_the_charts_probes_answer_without_a_key_and_work_needs_one(release, tmp_path):
