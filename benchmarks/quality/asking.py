@@ -48,12 +48,13 @@ class Caller:
         """Writes the `blur` export and returns its path, or None if it is refused."""
         try:
             with path.open("wb") as output:
-                export("blur", wait(self._records(clip)), output, VideoFile.from_path(clip.path))
+                export("blur", wait(self._records(clip, redact=True)), output, VideoFile.from_path(clip.path))
         except ExportError:
             return None
         return path
 
-    async def _records(self, clip):
-        async with self._sessions.one_shot("", SessionOptions(profile=self._profile, **clip.options)) as session:
+    async def _records(self, clip, **more):
+        options = SessionOptions(profile=self._profile, **clip.options, **more)
+        async with self._sessions.one_shot("", options) as session:
             await session.use_file(clip.path)
             return [record async for record in read_records(session.results())]

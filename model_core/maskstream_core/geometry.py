@@ -57,6 +57,27 @@ def overlaps(a: np.ndarray, b: np.ndarray) -> np.ndarray:
     return paired_overlaps(a[:, None], b[None])
 
 
+def shares_in(a: np.ndarray, b: np.ndarray) -> np.ndarray:
+    """(len(a), len(b)) the share of each box in `a` that lies in each of `b`."""
+    return intersections(a, b) / np.maximum(areas(a), 1e-12)[:, None]
+
+
+def distances(a: np.ndarray, b: np.ndarray) -> np.ndarray:
+    """(len(a), len(b)) in the boxes' sizes, a change of size included."""
+    sizes = np.sqrt(areas(a)).clip(1e-3)[:, None], np.sqrt(areas(b)).clip(1e-3)
+    apart = np.linalg.norm(centres(a)[:, None] - centres(b), axis=-1) / np.maximum(*sizes)
+    return apart + np.abs(np.log(np.divide(*sizes)))
+
+
+def distinct(boxes: np.ndarray, iou: float) -> list[int]:
+    """The places of the boxes that overlap no earlier one that is kept by more than `iou`."""
+    repeats, kept = overlaps(boxes, boxes) > iou, list[int]()
+    for row in range(len(boxes)):
+        if not repeats[row, kept].any():
+            kept.append(row)
+    return kept
+
+
 def paired_overlaps(a: np.ndarray, b: np.ndarray) -> np.ndarray:
     """The intersection over union of each box in `a` with its own in `b`."""
     common = _common(a, b)

@@ -138,6 +138,9 @@ class Grounder(Protocol):
     def propose(self, image: np.ndarray, subjects: Sequence[Subject]) -> list[Proposals]:
         """For each subject. This is costly, and hardly more so for many than for one."""
 
+    def locate(self, image: np.ndarray, kinds: Sequence[Sequence[str]]) -> tuple[np.ndarray, np.ndarray]:
+        """(Q, 4) boxes, and (Q, kinds) logits that each shows a kind, given by its names. As costly as `propose`."""
+
     def recognise(
         self, subject: Subject, proposals: Proposals, best: float, is_owned: np.ndarray, looks: Sequence[Look | None]
     ) -> np.ndarray:

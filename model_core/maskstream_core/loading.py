@@ -36,9 +36,9 @@ def load_models(config: ModelConfig, runtime: Runtime) -> Models:
     selector = find(config.selector_model or str(SHIPPED), "selector_model")
     if not any((selector.folder / file.name).exists() for file in SHIPPED.glob("*.safetensors")):
         raise ModelUnavailableError(f"{selector.name} holds no weights that `maskstream train` wrote for sentences.")
-    detector, head, owl, siglip = _find_eyes(config)
+    detector, head, owl, siglip = eyes = _find_eyes(config)
 
-    segmenter, regions, appearance = load_eyes(config, runtime)
+    segmenter, regions, appearance = _loaded(*eyes, runtime)
     language = Language(text.folder, selector.folder)
     vocabulary = Vocabulary.load(own_or_shipped(selector.folder, VOCABULARY_FILE), appearance, regions)
     scorers = load_scorers(own_or_shipped(selector.folder, SCORERS_FILE))
@@ -64,7 +64,12 @@ def load_models(config: ModelConfig, runtime: Runtime) -> Models:
 
 def load_eyes(config: ModelConfig, runtime: Runtime) -> tuple[Segmenter, RegionModel, Appearance]:
     """The models that say what is in a picture."""
-    detector, head, owl, siglip = _find_eyes(config)
+    return _loaded(*_find_eyes(config), runtime)
+
+
+def _loaded(
+    detector: Checkpoint, head: Checkpoint | None, owl: Checkpoint, siglip: Checkpoint, runtime: Runtime
+) -> tuple[Segmenter, RegionModel, Appearance]:
     return _segmenter(detector, head, runtime), Owl(owl, runtime), Siglip(siglip, runtime)
 
 

@@ -18,7 +18,7 @@ ObjectId = NewType("ObjectId", int)
 NO_ID = ObjectId(0)
 
 WORKING_SIDE = 1280
-"""The engine never looks at more pixels than this along a side, so a decoder need not produce them."""
+"""Only the work for a blur looks at more pixels than this along a side, so a decoder need not produce them."""
 
 
 @dataclass(frozen=True)
@@ -31,6 +31,11 @@ class Frame:
     """RGB uint8, (height, width, 3). It may be scaled down so that its longer side is `WORKING_SIDE`."""
     size: tuple[int, int]
     """The true height and width, in which prompts, boxes and masks are given."""
+    original: Callable[[], np.ndarray] | None = field(default=None, compare=False)
+    """Gives the picture at that size, if `image` is smaller."""
+
+    def in_full(self) -> np.ndarray:
+        return self.original() if self.original else self.image
 
 
 @dataclass(frozen=True)
@@ -56,6 +61,8 @@ class Request:
     """Every prompt so far; its position is its number."""
     min_score: float = 0.0
     max_objects: int = 100
+    redact: bool = False
+    """Whether the records are for a blur, so that to miss something is far worse than to take too much."""
 
 
 @dataclass(frozen=True)
@@ -105,7 +112,7 @@ class Output:
 class Notice:
     """Something that the caller should know about a finished session."""
 
-    code: Literal["no_match", "object_limit", "model_changed", "prompt_missed"]
+    code: Literal["no_match", "object_limit", "model_changed", "prompt_missed", "not_followed"]
     message: str
 
 

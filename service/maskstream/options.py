@@ -2,11 +2,13 @@
 
 import difflib
 from collections.abc import Iterable, Sequence
+from operator import not_
 from typing import Annotated, Any, Literal, Self, TypeVar
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationError, field_validator, model_validator
 
 from maskstream.errors import InputError, InvalidPromptError, UnknownLabelError
+from maskstream_core.language import private
 from maskstream_core.types import ProfileName
 
 LAST_INDEX = 2**36
@@ -76,6 +78,11 @@ class SessionOptions(_Strict):
     prompts: list[Prompt] = Field(default=[], description="Objects pointed at, numbered from 0.")
     profile: ProfileName = Field(default="balanced", description="Trades speed for accuracy.")
     min_score: float = Field(default=0.0, ge=0, le=1, description="Leave out objects that score lower.")
+    redact: bool = Field(
+        default=False,
+        description="Work for a blur: slower, and what is in doubt is returned too, mostly as boxes.",
+        exclude_if=not_,  # Releases without it refuse options that they do not know.
+    )
     masks: Literal["rle", "polygons"] = Field(default="rle", description="The form of each `mask`.")
     start: float = Field(default=0.0, ge=0, description="Skip frames before this many seconds.")
     end: float | None = Field(default=None, gt=0, description="Skip frames from this many seconds on.")
@@ -141,6 +148,7 @@ def describe(problems: Iterable[Any]) -> str:
 def match_labels(wanted: Iterable[str], known: Sequence[str]) -> frozenset[str]:
     """The model's own spelling of each label, whatever its case, spaces, hyphens or underscores."""
     spellings = {_bare(label): label for label in known}
+    wanted = [private.label_called(label) or label for label in wanted]
     for label in wanted:
         if _bare(label) not in spellings:
             near = difflib.get_close_matches(_bare(label)[:100], spellings, n=3, cutoff=0.7)

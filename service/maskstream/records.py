@@ -2,6 +2,7 @@
 
 from collections.abc import Container
 from datetime import datetime
+from operator import not_
 from typing import Annotated, Any, Literal
 
 import numpy as np
@@ -79,6 +80,7 @@ class StartRecord(BaseModel):
     expressions: list[str]
     labels: list[str] = Field(default=[], description="The classes that the session is limited to, if any.")
     prompts: int = Field(default=0, description="How many prompts the session was created with.")
+    redact: bool = Field(default=False, description="Whether the session works for a blur.", exclude_if=not_)
 
 
 class ProgressRecord(BaseModel):

@@ -9,9 +9,10 @@ from maskstream_core.engine.selection.questions import Question, questions
 from maskstream_core.engine.state import ChapterSpan, State
 from maskstream_core.engine.state.formats import load_state, save_state
 from maskstream_core.engine.state.log import LogReader
-from maskstream_core.engine.support.context import Context
+from maskstream_core.engine.support.context import LABELLED, Context
 from maskstream_core.engine.support.journal import Journal, complete
 from maskstream_core.interfaces import Models
+from maskstream_core.language import private
 from maskstream_core.minqvis.settings import TrackerSettings
 from maskstream_core.minqvis.tracker import Tracker
 from maskstream_core.types import Frame, Log, Notice, Output, Request, Video
@@ -26,7 +27,7 @@ class Engine:
 
     def __init__(self, models: Models, tracking: TrackerSettings | None = None) -> None:
         self.models, self.tracker = models, Tracker(models.segmenter.labels, tracking or TrackerSettings())
-        self.labels, self.checkpoints = models.segmenter.labels, models.checkpoints
+        self.labels, self.checkpoints = (*models.segmenter.labels, *private.LABELS), models.checkpoints
         self.device, self.parallelism = models.device, models.parallelism
         self.observer: Callable[[str, float], None] = lambda name, value: None
         """Is told of each "keyframe" and each "batch_size"."""
@@ -69,8 +70,13 @@ class Engine:
             if number not in report.matched:
                 why = f' (nothing fits "{words}")' if (words := report.failures.get(number)) else ""
                 notices.append(Notice("no_match", f"Nothing matched sentence {number}: {sentence}{why}"))
+        if request.redact and not (request.expressions or request.prompts) and LABELLED not in report.matched:
+            sought = " or ".join(sorted(request.labels)) or "object"
+            notices.append(Notice("no_match", f"No {sought} was found."))
         for number in sorted(set(range(len(request.prompts))) - state.masking.placed):
             notices.append(Notice("prompt_missed", f"Prompt {number} is on a frame after the last."))
+        if request.redact:
+            return Output(ended=[own for _, own in sorted(state.covering.spans.items())]), notices
         return Output(ended=report.ending(state.masking.objects.followed)[1]), notices
 
     def questions(self, video: Video, request: Request) -> list[list[Question]]:

@@ -1,14 +1,15 @@
 """The one driver. Data goes one way, through a folder for each stage:
 
-    frames -> keyframes/ -> tracking/ -> grounding/ -> selection/ -> masks/ -> records
+    frames -> keyframes/ -> tracking/ -> grounding/ -> selection/ -> masks/ -> redaction/ -> records
 
 With no sentence to wait for, each segment goes all the way at once. So does a live stream, which is a file with no
 look-ahead. A file with sentences is tracked to its end first, chosen from with hindsight, and then decoded a second
 time for its masks. Every step gives a state from which the work can go on elsewhere.
 """
 
-from collections.abc import Generator, Iterator
+from collections.abc import Generator, Iterable, Iterator
 from dataclasses import dataclass, field
+from functools import partial
 from itertools import tee
 from typing import NamedTuple
 
@@ -17,10 +18,14 @@ from msgspec.structs import replace
 from maskstream_core.engine.grounding.snapshots import snapshot
 from maskstream_core.engine.keyframes.segments import Segment
 from maskstream_core.engine.keyframes.split import split_again, split_file, split_live
-from maskstream_core.engine.masks.backward import Gap, plan, step_back
+from maskstream_core.engine.masks.backward import Gap, is_cut_short, not_followed, plan, step_back
 from maskstream_core.engine.masks.forward import mask_frame, mask_keyframe
 from maskstream_core.engine.masks.scene import Scene
+from maskstream_core.engine.redaction.covers import Covered, cover_file, cover_live
+from maskstream_core.engine.redaction.records import with_covers
+from maskstream_core.engine.redaction.sweep import swept
 from maskstream_core.engine.selection import hindsight, online
+from maskstream_core.engine.selection.pointed import holders_on, with_holders, with_seeds
 from maskstream_core.engine.selection.selection import everything
 from maskstream_core.engine.state import State
 from maskstream_core.engine.state.entries import Selected
@@ -30,9 +35,9 @@ from maskstream_core.engine.support.journal import Journal
 from maskstream_core.engine.support.prefetch import Window, prefetch
 from maskstream_core.engine.tracking import crops
 from maskstream_core.engine.tracking.keyframe import Keyframe
-from maskstream_core.engine.tracking.track import Tracked, track
+from maskstream_core.engine.tracking.track import Tracked, Tracking, track
 from maskstream_core.minqvis.tracker import Tracker
-from maskstream_core.types import Output, Stage, Video
+from maskstream_core.types import ObjectId, Output, Stage, Video
 
 
 @dataclass(frozen=True)
@@ -61,7 +66,7 @@ class Pipeline:
     log: LogReader
 
     def steps(self, state: State) -> Iterator[Step]:
-        if self.context.live or not self.context.request.expressions:
+        if self.context.live or not (self.context.subjects or self.context.request.redact):
             yield from self._straight_through(state)
             return
         if state.cursor.stage == "track":
@@ -73,7 +78,7 @@ class Pipeline:
     def _straight_through(self, state: State) -> Iterator[Step]:
         context, items = self.context, self._tracked(state, for_masks=True)
         for (segment, tracking, keyframe), scene in prefetch(self._scene_of_everything, items, context.look_ahead):
-            state = _after(replace(state, tracking=tracking), segment)
+            state = _after(_with_tracking(state, tracking, keyframe), segment)
             if keyframe is None:
                 masking, output = mask_frame(context, state.masking, segment)
             else:
@@ -81,6 +86,9 @@ class Pipeline:
                     state, scene = self._scene_chosen_online(state, segment, keyframe)
                 masking, output = mask_keyframe(context, state.masking, scene, tracking.prompt_ids, tracking.labels)
             state = replace(state, masking=masking)
+            if context.request.redact:
+                covered = cover_live(state.covering, segment, scene, state.tracking.next_id)
+                state, output = _covered(state, output, covered, tracking.labels)
             yield Step(state, "track", state.cursor.done, output=output, tracked=keyframe is not None)
 
     def track_to_log(self, state: State) -> Pass:
@@ -90,7 +98,8 @@ class Pipeline:
             assert keyframe is not None
             position = state.cursor.keyframes
             gathered, ended = crops.release(crops.gather(state.crops, keyframe, segment, wanted), tracking.keys, wanted)
-            state = _after(replace(state, tracking=tracking, crops=gathered), segment).at(keyframes=position + 1)
+            state = _after(_with_tracking(state, tracking, keyframe), segment).at(keyframes=position + 1)
+            state = replace(state, crops=gathered)
             if kept := snapshot(self.context, position, keyframe, segment, state.snapshot_time):
                 state = replace(state, snapshot_time=keyframe.time)
             state, entries = append(state, [keyframe, *ended, *filter(None, [kept])])
@@ -115,7 +124,9 @@ class Pipeline:
                     yield Step(state, "select", frames * number // count, entries)
             except StopIteration as finished:
                 links, selection, next_id = finished.value
-            state = replace(state, links=links, tracking=state.tracking.reserving_up_to(next_id))
+            selection, holders = with_holders(selection, state.holders, chapter.keyframes)
+            selection = with_seeds(selection, holders, chapter.keyframes)
+            state = replace(state, links=links, holders=holders, tracking=state.tracking.reserving_up_to(next_id))
             state, entries = append_selection(state, Selected(selection, *plan(context, chapter.keyframes, selection)))
             yield Step(state, "select", frames * (number + 1) // count, entries)
         state = state.at(stage="render", frame=-1, done=0, chapter=0)
@@ -135,21 +146,31 @@ class Pipeline:
                 yield Step(state, "render", state.cursor.done)
 
             backward, scene = state.backward.reaching(scene)
+            if context.request.redact and is_cut_short(gaps, scene, state.masking.objects):
+                state = replace(state, masking=state.masking.noting(not_followed(scene)))
             followed = state.masking.objects.followed.items()
             may_return = {id for id, own in followed if own.prompts or last_seen.get(id, -1) > scene.keyframe.index}
             masking, output = mask_keyframe(context, state.masking, scene, state.tracking.prompt_ids, may_return)
             state = _after(replace(state, masking=masking, backward=backward), scene.segment).at(chapter=chapter)
             window.release_oldest()
+            if context.request.redact:
+                covered = cover_file(state.covering, scene, (own.scene for own in window), state.tracking.next_id)
+                state, output = _covered(
+                    state, output, covered, (id for id, last in last_seen.items() if last > scene.keyframe.index)
+                )
             yield Step(state, "render", state.cursor.done, output=output)
 
     def _tracked(self, state: State, *, for_masks: bool) -> Iterator[Tracked]:
         context, prompted, after = self.context, state.tracking.prompt_ids, state.cursor.frame
         if context.live:
-            reworded = context.request.expressions.keys() != state.recent.judgements.keys()
+            reworded = context.subjects.keys() != state.recent.judgements.keys()
             segments = split_live(context, self.video(after + 1), state.schedule, prompted, force=reworded)
         else:
             segments = split_file(context, self.video, after, state.schedule, prompted, for_masks=for_masks)
-        return track(context, self.tracker, state.tracking, segments)
+        tracked = track(context, self.tracker, state.tracking, segments)
+        if context.request.redact:
+            return (own for _, own in prefetch(partial(swept, context), tracked, context.look_ahead))
+        return tracked
 
     def _logged(self, state: State) -> Iterator["_Logged"]:
         logged, again = tee(self.log.keyframes_to_mask(state))
@@ -169,13 +190,29 @@ class Pipeline:
     def _scene_chosen_online(self, state: State, segment: Segment, keyframe: Keyframe) -> tuple[State, Scene]:
         context, image, visible = self.context, segment.frame.image, state.masking.objects.masks.boxes
         recent, tracking, selection = online.select(context, state.recent, state.tracking, keyframe, image, visible)
-        return replace(state, recent=recent, tracking=tracking), Scene.of(context, segment, keyframe, selection)
+        selection, holders = with_holders(selection, state.holders, recent.keyframes)
+        state = replace(state, recent=recent, tracking=tracking, holders=holders)
+        return state, Scene.of(context, segment, keyframe, selection)
 
 
 class _Logged(NamedTuple):
     scene: Scene
     chapter: int
     gaps: list[Gap]
+
+
+def _with_tracking(state: State, tracking: Tracking, keyframe: Keyframe | None) -> State:
+    return replace(state, tracking=tracking, holders=state.holders + (holders_on(keyframe) if keyframe else ()))
+
+
+def _covered(state: State, output: Output, covered: Covered, tracks: Iterable[ObjectId]) -> tuple[State, Output]:
+    """`tracks` are the ids that may come back."""
+    may_return = {*tracks, *state.masking.objects.followed}
+    covering, output, matched = with_covers(output, covered, state.covering.wishes, may_return)
+    masking = replace(state.masking, report=state.masking.report.matching(matched))
+    return replace(
+        state, covering=covering, masking=masking, tracking=state.tracking.reserving_up_to(covered.next_id)
+    ), output
 
 
 def _after(state: State, segment: Segment) -> State:

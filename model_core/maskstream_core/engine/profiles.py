@@ -1,6 +1,6 @@
 """What each profile spends."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from maskstream_core.types import ProfileName
 
@@ -86,3 +86,9 @@ PROFILES: dict[ProfileName, Profile] = {
         backward_keyframes=32,
     ),
 }
+
+REDACTING: dict[ProfileName, Profile] = {
+    **dict.fromkeys(("fast", "balanced"), replace(PROFILES["balanced"], search_interval=0.45, proposals=16)),
+    "accurate": replace(PROFILES["accurate"], search_interval=0.3),
+}
+"""For a blur, no profile saves time by missing things."""

@@ -7,7 +7,7 @@ import numpy as np
 from maskstream_core.grounding.evidence import Evidence
 from maskstream_core.grounding.proposals import propose
 from maskstream_core.grounding.scorers import Scorer
-from maskstream_core.grounding.vocabulary import Vocabulary
+from maskstream_core.grounding.vocabulary import Vocabulary, caption
 from maskstream_core.interfaces import Appearance, Look, Proposals, RegionModel
 from maskstream_core.language.parsing import Parser
 from maskstream_core.language.subject import Subject
@@ -36,6 +36,11 @@ class LearnedGrounder:
     def propose(self, image: np.ndarray, subjects: Sequence[Subject]) -> list[Proposals]:
         regions = self._regions.regions(image)
         return [propose(self._regions, self._vocabulary, regions, subject) for subject in subjects]
+
+    def locate(self, image: np.ndarray, kinds: Sequence[Sequence[str]]) -> tuple[np.ndarray, np.ndarray]:
+        regions = self._regions.regions(image)
+        queries = np.array([np.mean([self._regions.query(caption(name)) for name in own], 0) for own in kinds])
+        return regions.boxes, regions.embeddings @ queries.T
 
     def recognise(
         self, subject: Subject, proposals: Proposals, best: float, is_owned: np.ndarray, looks: Sequence[Look | None]

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from maskstream_core.geometry import areas, intersections, overlaps
+from maskstream_core.geometry import areas, distinct, intersections
 from maskstream_core.grounding.vocabulary import Vocabulary, caption
 from maskstream_core.interfaces import Proposals, RegionModel, Regions
 from maskstream_core.language.subject import Subject
@@ -27,10 +27,7 @@ def propose(model: RegionModel, vocabulary: Vocabulary, regions: Regions, subjec
     order = order[(areas(regions.boxes[order]) > 0) & (areas(regions.boxes[order]) < _LARGEST)]
     clutter = logits[order[min(_CLUTTER_RANK, len(order) - 1)]]
     order = order[logits[order] > logits[order[0]] - _REACH][: 2 * _MOST]
-    repeats, kept = overlaps(regions.boxes[order], regions.boxes[order]) > _REPEAT_IOU, list[int]()
-    for row in range(len(order)):
-        if len(kept) < _MOST and not repeats[row, kept].any():
-            kept.append(row)
+    kept = distinct(regions.boxes[order], _REPEAT_IOU)[:_MOST]
     boxes, own = regions.boxes[order[kept]], logits[order[kept]]
 
     rival = (regions.embeddings[order[kept]] @ vocabulary.queries[vocabulary.unlike(noun)].T).max(1)

@@ -7,7 +7,7 @@ from itertools import compress
 
 import numpy as np
 
-from maskstream_core.language import details, nouns
+from maskstream_core.language import details, nouns, private
 from maskstream_core.language.reader import DESCRIBING, Role
 from maskstream_core.language.reading import Language, Reading, runs
 from maskstream_core.language.subject import Subject
@@ -25,7 +25,7 @@ class Parser:
         """`labels` are the segmenter's. One that `nouns` lacks is known by its own words."""
         self._language = language
         self._labels = {label: " ".join(split_words(label)) for label in labels}
-        self.parse = lru_cache(1024)(self._parse)
+        self.parse = lru_cache(1024)(lambda sentence: self._parse(private.reworded(sentence)))
 
     def _parse(self, sentence: str, depth: int = 0) -> tuple[Subject, ...]:
         """One subject, several for "the man and the dog", or none for a sentence with no word in it."""

@@ -62,6 +62,13 @@ class Subject:
     whole: tuple["Subject", ...] = ()
     """What it is said to belong to: "the left bottle", in "the cap of the left bottle"."""
     excepted: tuple["Subject", ...] = ()
+    part: str = ""
+    """For a blur: only this part of it is to be hidden."""
+
+    @property
+    def is_bare(self) -> bool:
+        """Whether it means all of its kind, its exceptions aside."""
+        return self.several and not (self.details or self.cues or self.whole)
 
     @property
     def is_part(self) -> bool:

@@ -43,6 +43,12 @@ Profile = Annotated[ProfileName, Option(help="Trades speed for accuracy.", rich_
 MinScore = Annotated[
     float | None, Option(help="Leave out objects that score lower, from 0 to 1.", rich_help_panel=WHAT)
 ]
+Redact = Annotated[
+    bool,
+    Option(
+        "--redact", help="Make records that a blur can be exported from. Slower, and misses less.", rich_help_panel=WHAT
+    ),
+]
 
 Output = Annotated[
     str | None,
@@ -82,6 +88,7 @@ def read_options(
     profile: ProfileName,
     min_score: float | None,
     polygons: bool,
+    redact: bool,
 ) -> dict[str, Any]:
     """The session options that `segment` and `stream` share."""
     return {
@@ -91,6 +98,7 @@ def read_options(
         "profile": profile,
         "min_score": min_score,
         "masks": "polygons" if polygons else None,
+        "redact": redact or None,
     }
 
 

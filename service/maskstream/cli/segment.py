@@ -22,6 +22,7 @@ def segment(
     points: flags.Points = None,
     profile: flags.Profile = "balanced",
     min_score: flags.MinScore = None,
+    redact: flags.Redact = False,
     start: Annotated[float | None, Option(help="Begin at this many seconds.", rich_help_panel=FRAMES)] = None,
     end: Annotated[float | None, Option(help="Stop before this many seconds.", rich_help_panel=FRAMES)] = None,
     max_fps: Annotated[float | None, Option(help="At most this many a second.", rich_help_panel=FRAMES)] = None,
@@ -41,7 +42,9 @@ def segment(
     from maskstream.options import SessionOptions, parse
 
     show_logged_warnings()
-    wanted = flags.read_options(expressions, labels, boxes, points, profile, min_score, polygons)
+    wanted = flags.read_options(
+        expressions, labels, boxes, points, profile, min_score, polygons, redact or format == "blur"
+    )
     options = parse(SessionOptions, **wanted, start=start, end=end, max_fps=max_fps)
     targets = choose_targets(videos, output, format)
     protect(videos, targets)

@@ -22,6 +22,7 @@ def stream(
     points: flags.Points = None,
     profile: flags.Profile = "balanced",
     min_score: flags.MinScore = None,
+    redact: flags.Redact = False,
     output: flags.Output = None,
     format: flags.Format = None,
     polygons: flags.Polygons = False,
@@ -65,7 +66,9 @@ def stream(
         protect([file], [target])
     elif FORMATS[target.format].needs_video:
         raise InputError(f"A feed's pictures are not kept, and the {target.format} format needs them.")
-    wanted = flags.read_options(expressions, labels, boxes, points, profile, min_score, polygons)
+    wanted = flags.read_options(
+        expressions, labels, boxes, points, profile, min_score, polygons, redact or format == "blur"
+    )
     results = Client(grpc=grpc, api_key=api_key, patience=patience).stream(
         source, **wanted, name=name, latest_only=file is None if latest_only is None else latest_only
     )

@@ -14,6 +14,7 @@ from maskstream.cli.targets import Target, name_of
 from maskstream.errors import InputError, MaskstreamError
 from maskstream.exports import FORMATS, export
 from maskstream.exports.results import Results
+from maskstream.exports.weak import listed
 from maskstream.ndjson import line
 from maskstream.records import ErrorRecord, Record
 from maskstream.video import Limits, VideoFile, as_file
@@ -41,7 +42,9 @@ def write(
         elif video and FORMATS[target.format].needs_video:
             limits = Limits(read_settings().max_pixels)
             with as_file(video) as file:
-                export(target.format, records, output, VideoFile.from_path(file, limits=limits), ids=ids)
+                weak = export(target.format, records, output, VideoFile.from_path(file, limits=limits), ids=ids)
+            if weak:
+                warn(f"{video}: something was hidden on weak evidence in these seconds, so watch them: {listed(weak)}")
         else:
             export(target.format, records, output, ids=ids, name=name_of(video) if video else "video")
 

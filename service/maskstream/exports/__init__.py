@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, BinaryIO, Literal
 from maskstream.errors import ExportError
 
 if TYPE_CHECKING:
+    from maskstream.exports.weak import Stretch
     from maskstream.records import Record
     from maskstream.video import VideoFile
 
@@ -44,11 +45,12 @@ def export(
     *,
     ids: Collection[int] | None = None,
     name: str = "video",
-) -> None:
+) -> list[Stretch]:
     """Writes `records`, which are read once and may still be arriving, to the seekable `output`.
 
     `ids` keeps only those objects, and `name` is what COCO calls the video. This raises if the records close with
-    an error or do not close, and `output` is then worthless: publish it only afterwards.
+    an error or do not close, and `output` is then worthless: publish it only afterwards. A blur returns the
+    stretches in which something was hidden on weak evidence.
     """
     from maskstream.exports.pointed import narrow_to_pointed
     from maskstream.exports.results import Results
@@ -58,7 +60,7 @@ def export(
     if FORMATS[format].needs_video and not ids:
         records = narrow_to_pointed(records)
     write = pkgutil.resolve_name(f"{__name__}.{FORMATS[format].writer}")
-    write(Results(records, video, ids, name), output)
+    return write(Results(records, video, ids, name), output) or []
 
 
 def preview(video: VideoFile, output: BinaryIO) -> None:

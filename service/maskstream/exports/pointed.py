@@ -9,10 +9,10 @@ from maskstream.records import RECORD, FrameRecord, Record, StartRecord
 
 
 def narrow_to_pointed(records: Iterable[Record]) -> Iterator[Record]:
-    """Records of a session that has sentences or labels, or no prompts, pass as they are."""
+    """Records pass as they are if their session has sentences or labels, or no prompts, or works for a blur."""
     records = iter(records)
     for start in records:
-        if isinstance(start, StartRecord) and start.prompts and not (start.expressions or start.labels):
+        if isinstance(start, StartRecord) and start.prompts and not (start.expressions or start.labels or start.redact):
             yield from _asked_for(chain([start], records))
         else:
             yield from chain([start], records)

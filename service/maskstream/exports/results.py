@@ -22,6 +22,7 @@ class Results:
     size: tuple[int, int] = field(default=(0, 0), init=False)
     """The height and width of the frame last given. An empty frame is taken to be as large as the one before."""
     expressions: list[str] = field(default_factory=list, init=False)
+    redact: bool = field(default=False, init=False)
     warnings: list[SessionWarning] = field(default_factory=list, init=False)
 
     def records(self) -> Iterator[Record]:
@@ -33,7 +34,8 @@ class Results:
                 raise ExportError("The records go on after their end. Export one session at a time.")
             match record:
                 case StartRecord():
-                    self.size, self.expressions = (record.height, record.width), record.expressions
+                    self.size = record.height, record.width
+                    self.expressions, self.redact = record.expressions, record.redact
                     if self.expected_size not in (None, self.size):
                         raise ExportError(f"The records are from another video, of {record.width}x{record.height}.")
                 case FrameRecord():

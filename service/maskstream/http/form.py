@@ -17,7 +17,7 @@ from maskstream.options import Prompt, SessionOptions, parse
 
 _CHUNK_BYTES = 2**20
 _FIELD_BYTES = 2**15
-_PLAIN_OPTIONS = ("profile", "min_score", "masks", "start", "end", "max_fps")
+_PLAIN_OPTIONS = ("profile", "min_score", "redact", "masks", "start", "end", "max_fps")
 
 
 class _Output(BaseModel):
@@ -97,4 +97,4 @@ def _choices(texts: list[tuple[str, str]]) -> tuple[SessionOptions, FormatName]:
         else:
             fields[name] = text.strip()
     output = parse(_Output, format=fields.pop("format", None))
-    return parse(SessionOptions, **fields), output.format
+    return parse(SessionOptions, **fields | ({"redact": True} if output.format == "blur" else {})), output.format

@@ -18,10 +18,12 @@ from starlette.requests import ClientDisconnect
 from starlette.types import Receive, Scope, Send
 
 from maskstream.errors import InputError
-from maskstream.exports import FORMATS, FormatName, export, preview
+from maskstream.exports import FORMATS, FormatName, preview
+from maskstream.exports.weak import Stretch, listed
 from maskstream.frontend import alongside
 from maskstream.http.caller import Admitted
-from maskstream.records import RECORD, ErrorRecord
+from maskstream.http.exporting import closing_error, writer
+from maskstream.http.schema import WEAK_HEADER
 from maskstream.sessions import Session
 
 _CHUNK_BYTES = 2**20
@@ -58,7 +60,7 @@ def results_body(
         return partial(_records, caller, session, start)
     if start and FORMATS[format].needs_video:
         raise InputError(f"The {format} format covers the whole video, so it does not take `from`.")
-    return partial(_export, session, format, start, ids)
+    return partial(_export, caller, session, format, start, ids)
 
 
 async def preview_body(session: Session, headers: Headers) -> AsyncGenerator[bytes, None]:
@@ -71,45 +73,34 @@ async def _records(caller: Admitted, session: Session, start: int, headers: Head
     async with aclosing(session.results(start)) as results:
         async for lines in results:
             yield lines
-    if error := _closing_error(lines):
+    if error := closing_error(lines):
         caller.call.code = error.code
 
 
 async def _export(
-    session: Session, format: FormatName, start: int, ids: Collection[int] | None, headers: Headers
+    caller: Admitted, session: Session, format: FormatName, start: int, ids: Collection[int] | None, headers: Headers
 ) -> AsyncGenerator[bytes, None]:
-    video = await session.video() if FORMATS[format].needs_video else None
-    with TemporaryFile() as saved:
-        # Saving the records first keeps an exporter's thread from waiting on the models.
-        async with aclosing(session.results(start)) as results:
-            async for lines in results:
-                await asyncio.to_thread(saved.write, lines)
-        if error := _closing_error(lines):
-            raise error.error()
-        saved.seek(0)
-        write = partial(export, format, map(RECORD.validate_json, saved), video=video, ids=ids)
-        async with aclosing(_file(write, format, format, headers)) as chunks:
-            async for chunk in chunks:
-                yield chunk
+    async with (
+        writer(caller, session, format, start, ids) as write,
+        aclosing(_file(write, format, format, headers)) as chunks,
+    ):
+        async for chunk in chunks:
+            yield chunk
 
 
 async def _file(
-    write: Callable[[BinaryIO], None], format: FormatName, name: str, headers: Headers
+    write: Callable[[BinaryIO], list[Stretch] | None], format: FormatName, name: str, headers: Headers
 ) -> AsyncGenerator[bytes, None]:
     # If the caller hangs up, closing the file makes the writer's thread fail at its next write.
     with TemporaryFile() as output:
-        await asyncio.get_running_loop().run_in_executor(_EXPORTERS, write, output)
+        if weak := await asyncio.get_running_loop().run_in_executor(_EXPORTERS, write, output):
+            headers[WEAK_HEADER] = listed(weak)
         headers["content-type"] = FORMATS[format].media_type
         headers["content-length"] = str(output.seek(0, os.SEEK_END))
         headers["content-disposition"] = f'attachment; filename="maskstream-{name}{FORMATS[format].suffix}"'
         output.seek(0)
         while chunk := await asyncio.to_thread(output.read, _CHUNK_BYTES):
             yield chunk
-
-
-def _closing_error(lines: bytes) -> ErrorRecord | None:
-    last = RECORD.validate_json(lines.rstrip().rpartition(b"\n")[2])
-    return last if isinstance(last, ErrorRecord) else None
 
 
 async def _hang_up(receive: Receive) -> NoReturn:

@@ -64,8 +64,15 @@ FORM = {
         },
     }
 }
+WEAK_HEADER = "maskstream-weak-evidence"
 RESULTS: Responses = {
     200: {
+        "headers": {
+            WEAK_HEADER: {
+                "description": "The seconds in which a `blur` rests on weak evidence, as in `0.0-1.2, 3.5-4.0`.",
+                "schema": {"type": "string"},
+            }
+        },
         "description": "One record a line, closing with `end` or `error`; or the file that `format` asks for.",
         "content": {NDJSON: {"schema": _reference("Record")}}
         | {format.media_type: {} for format in FORMATS.values() if format.media_type != NDJSON},

@@ -17,7 +17,7 @@ from maskstream.errors import (
     UnavailableError,
 )
 from maskstream.ndjson import line
-from maskstream.options import LAST_INDEX, SessionUpdate
+from maskstream.options import LAST_INDEX, SessionOptions, SessionUpdate
 from maskstream.records import EndRecord, ErrorRecord, SessionStatus
 from maskstream.sessions.blob import stored_video
 from maskstream.sessions.focus import check_focus, refocus
@@ -147,6 +147,11 @@ class Session:
             expires_at=datetime.now(UTC) + timedelta(seconds=view.ttl),
             error=outcome.closing if isinstance(outcome.closing, ErrorRecord) else None,
         )
+
+    async def options_now(self) -> SessionOptions:
+        """With the sentences and prompts that updates have given it."""
+        focus = (await self._handle.view()).intake.focus
+        return self.options.model_copy(update={"expressions": [*focus.expressions.values()], "prompts": focus.prompts})
 
     async def video(self) -> VideoFile:
         """The stored upload. Reading it blocks."""

@@ -67,13 +67,14 @@ class SegmentResponse(_message.Message):
     def __init__(self, start: _Optional[_Union[StartRecord, _Mapping]] = ..., frame: _Optional[_Union[FrameRecord, _Mapping]] = ..., track_end: _Optional[_Union[TrackEndRecord, _Mapping]] = ..., end: _Optional[_Union[EndRecord, _Mapping]] = ..., error: _Optional[_Union[ErrorRecord, _Mapping]] = ..., progress: _Optional[_Union[ProgressRecord, _Mapping]] = ...) -> None: ...
 
 class Options(_message.Message):
-    __slots__ = ("expressions", "labels", "profile", "prompts", "min_score", "masks", "fps", "latest_only", "name", "retention", "start", "end", "max_fps")
+    __slots__ = ("expressions", "labels", "profile", "prompts", "min_score", "masks", "redact", "fps", "latest_only", "name", "retention", "start", "end", "max_fps")
     EXPRESSIONS_FIELD_NUMBER: _ClassVar[int]
     LABELS_FIELD_NUMBER: _ClassVar[int]
     PROFILE_FIELD_NUMBER: _ClassVar[int]
     PROMPTS_FIELD_NUMBER: _ClassVar[int]
     MIN_SCORE_FIELD_NUMBER: _ClassVar[int]
     MASKS_FIELD_NUMBER: _ClassVar[int]
+    REDACT_FIELD_NUMBER: _ClassVar[int]
     FPS_FIELD_NUMBER: _ClassVar[int]
     LATEST_ONLY_FIELD_NUMBER: _ClassVar[int]
     NAME_FIELD_NUMBER: _ClassVar[int]
@@ -87,6 +88,7 @@ class Options(_message.Message):
     prompts: _containers.RepeatedCompositeFieldContainer[Prompt]
     min_score: float
     masks: str
+    redact: bool
     fps: float
     latest_only: bool
     name: str
@@ -94,7 +96,7 @@ class Options(_message.Message):
     start: float
     end: float
     max_fps: float
-    def __init__(self, expressions: _Optional[_Iterable[str]] = ..., labels: _Optional[_Iterable[str]] = ..., profile: _Optional[str] = ..., prompts: _Optional[_Iterable[_Union[Prompt, _Mapping]]] = ..., min_score: _Optional[float] = ..., masks: _Optional[str] = ..., fps: _Optional[float] = ..., latest_only: _Optional[bool] = ..., name: _Optional[str] = ..., retention: _Optional[float] = ..., start: _Optional[float] = ..., end: _Optional[float] = ..., max_fps: _Optional[float] = ...) -> None: ...
+    def __init__(self, expressions: _Optional[_Iterable[str]] = ..., labels: _Optional[_Iterable[str]] = ..., profile: _Optional[str] = ..., prompts: _Optional[_Iterable[_Union[Prompt, _Mapping]]] = ..., min_score: _Optional[float] = ..., masks: _Optional[str] = ..., redact: _Optional[bool] = ..., fps: _Optional[float] = ..., latest_only: _Optional[bool] = ..., name: _Optional[str] = ..., retention: _Optional[float] = ..., start: _Optional[float] = ..., end: _Optional[float] = ..., max_fps: _Optional[float] = ...) -> None: ...
 
 class Prompt(_message.Message):
     __slots__ = ("frame", "box", "points")
@@ -175,20 +177,22 @@ class Opened(_message.Message):
     def __init__(self, session: _Optional[str] = ..., next_index: _Optional[int] = ..., last_time: _Optional[float] = ...) -> None: ...
 
 class StartRecord(_message.Message):
-    __slots__ = ("session", "width", "height", "expressions", "labels", "prompts")
+    __slots__ = ("session", "width", "height", "expressions", "labels", "prompts", "redact")
     SESSION_FIELD_NUMBER: _ClassVar[int]
     WIDTH_FIELD_NUMBER: _ClassVar[int]
     HEIGHT_FIELD_NUMBER: _ClassVar[int]
     EXPRESSIONS_FIELD_NUMBER: _ClassVar[int]
     LABELS_FIELD_NUMBER: _ClassVar[int]
     PROMPTS_FIELD_NUMBER: _ClassVar[int]
+    REDACT_FIELD_NUMBER: _ClassVar[int]
     session: str
     width: int
     height: int
     expressions: _containers.RepeatedScalarFieldContainer[str]
     labels: _containers.RepeatedScalarFieldContainer[str]
     prompts: int
-    def __init__(self, session: _Optional[str] = ..., width: _Optional[int] = ..., height: _Optional[int] = ..., expressions: _Optional[_Iterable[str]] = ..., labels: _Optional[_Iterable[str]] = ..., prompts: _Optional[int] = ...) -> None: ...
+    redact: bool
+    def __init__(self, session: _Optional[str] = ..., width: _Optional[int] = ..., height: _Optional[int] = ..., expressions: _Optional[_Iterable[str]] = ..., labels: _Optional[_Iterable[str]] = ..., prompts: _Optional[int] = ..., redact: _Optional[bool] = ...) -> None: ...
 
 class ProgressRecord(_message.Message):
     __slots__ = ("stage", "done", "total")

@@ -4,6 +4,7 @@ import os
 import struct
 from dataclasses import dataclass
 from fractions import Fraction
+from functools import partial
 
 import av
 import cv2
@@ -94,4 +95,9 @@ class Converter:
         if picture.color_trc in hdr.TRANSFERS:
             image = hdr.to_standard_range(image, picture.color_trc)
         image = Orientation.of(picture).apply(image)
-        return Frame(index, time, np.ascontiguousarray(image), upright_size(picture))
+        original = partial(_in_full, picture) if scale < 1 else None
+        return Frame(index, time, np.ascontiguousarray(image), upright_size(picture), original)
+
+
+def _in_full(picture: av.VideoFrame) -> np.ndarray:
+    return Converter(full_size=True, threads=1)(picture, 0, 0).image

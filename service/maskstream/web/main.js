@@ -107,7 +107,7 @@ function offerDownloads(ready) {
 async function download(format) {
   const [{ session, name }, { signal }, ids] = [source, running, timeline.chosenIds];
   if (ids?.length === 0) throw new Error("Tick at least one track to download.");
-  working("Preparing the download");
+  working(format === "blur" ? "Searching the video again, more closely, for the blur" : "Preparing the download");
   // A live session keeps only its latest frames.
   const { first_available: from } = await (await request("GET", session, { signal })).json();
   const query = new URLSearchParams({ format, from, ...(ids && { ids }) });
@@ -117,7 +117,9 @@ async function download(format) {
   const saved = `${name.replace(/\.\w+$/, "")}-${format === "mp4" ? "overlay" : format}${suffix}`;
   Object.assign(document.createElement("a"), { href, download: saved }).click();
   setTimeout(() => URL.revokeObjectURL(href), 60_000);
-  resting(`Saved ${saved}.`);
+  const weak = response.headers.get("maskstream-weak-evidence");
+  const warnings = weak ? [`Something was hidden on weak evidence in these seconds, so watch them: ${weak}`] : [];
+  resting(`Saved ${saved}.`, warnings);
 }
 
 function useFile(file) {

@@ -45,6 +45,7 @@ class Draft:
             expressions=options.expressions,
             labels=options.labels,
             prompts=len(options.prompts),
+            redact=options.redact,
         )
         self.outcome = self.outcome.but(start=start)
 

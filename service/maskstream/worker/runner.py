@@ -51,8 +51,9 @@ class Runner(ABC):
                 )
                 for prompt in focus.prompts
             ),
-            min_score=spec.options.min_score,
+            min_score=0 if spec.options.redact else spec.options.min_score,
             max_objects=spec.max_objects,
+            redact=spec.options.redact,
         )
 
     def conclude(self, draft: Draft) -> EndRecord:

@@ -51,12 +51,14 @@ def ground(context: Context, footage: Footage, subject: Subject, wholes: Sequenc
     """The tracks of the subject's class. Unless one of them settles it, also what a search finds."""
     table = footage.table
     tracks = table.only(np.isin(table.labels, list(subject.classes)))
-    looks = yield from footage.looks(tracks, subject.needs_head)
+    hides_all = context.request.redact and subject.several and bool(subject.classes)
+    looks = {} if hides_all and not subject.details else (yield from footage.looks(tracks, subject.needs_head))
     kinds = _confirmed(context, tracks, looks)
     is_a_crowd = subject.several and max(kinds.values(), default=0) > settings.CROWD_ODDS
-    kinds = {id: own for id, own in kinds.items() if own > (-settings.CROWD_ODDS if is_a_crowd else 0)}
+    if not hides_all:
+        kinds = {id: own for id, own in kinds.items() if own > (-settings.CROWD_ODDS if is_a_crowd else 0)}
     of_class = _checked(context, table, subject, kinds, looks, {})
-    is_tracked = subject.anything or bool(subject.classes and context.request.labels)
+    is_tracked = subject.anything or hides_all or bool(subject.classes and context.request.labels)
     if is_tracked or of_class.beliefs.max(initial=0) > (0 if subject.several else settings.SETTLED):
         return of_class
 
@@ -66,7 +68,8 @@ def ground(context: Context, footage: Footage, subject: Subject, wholes: Sequenc
     # The detector knows the subject's class too, so it counts that it has called a find something else.
     others = table.only(np.isin(table.ids, list(finds)) & ~np.isin(table.ids, tracks.ids) & bool(subject.classes))
     against = {id: max(own, 0) for id, own in _confirmed(context, others, looks).items()}
-    kinds |= {id: odds for id, own in finds.items() if (odds := own.odds - against.get(id, 0)) > 0}
+    least = settings.ENOUGH_TO_HIDE if context.request.redact else 0
+    kinds |= {id: odds for id, own in finds.items() if (odds := own.odds - against.get(id, 0)) > least}
     return _checked(context, with_finds(table, finds.values(), subject.noun, searched), subject, kinds, looks, finds)
 
 
@@ -89,9 +92,9 @@ def _checked(
     """`kinds` are the odds that some of the table's tracks are what the noun names."""
     table = with_looks(table, looks, context.models.appearance.width)
     odds, beliefs = np.full(len(table.ids), -np.inf), np.zeros(len(table.ids))
-    rows = {
-        row: id for row, id in enumerate(table.ids.tolist()) if id in kinds and (id in looks or not subject.details)
-    }
+    # One that there was no time to look at may well fit. That is a reason to hide it, but not to return it.
+    needs_a_look = subject.details and not (context.request.redact and subject.several)
+    rows = {row: id for row, id in enumerate(table.ids.tolist()) if id in kinds and (id in looks or not needs_a_look)}
     if not rows:
         return Candidates(table, odds, beliefs, failed=subject.noun)
     odds[list(rows)], beliefs[list(rows)], shortfalls = weigh(

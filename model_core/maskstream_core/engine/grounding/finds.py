@@ -13,7 +13,7 @@ from maskstream_core.engine.grounding import settings
 from maskstream_core.engine.grounding.looks import over_time
 from maskstream_core.engine.grounding.places import lying_on
 from maskstream_core.engine.grounding.search import Sighting
-from maskstream_core.geometry import areas, centres, relative, within
+from maskstream_core.geometry import distances, relative, within
 from maskstream_core.interfaces import Look
 from maskstream_core.table import TrackTable
 from maskstream_core.types import NO_ID, ObjectId
@@ -90,7 +90,7 @@ def extended(
     free, partners = [number for number, own in enumerate(sightings) if not own.track], {}
     if expected and free:
         boxes, slacks = (np.array(column) for column in zip(*expected.values(), strict=True))
-        costs = _distances(boxes, np.array([sightings[number].box for number in free])) / slacks[:, None]
+        costs = distances(boxes, np.array([sightings[number].box for number in free])) / slacks[:, None]
         wholes = np.array([finds[number].sightings[-1].whole for number in expected])[:, None]
         new_wholes = np.array([sightings[number].whole for number in free])
         costs += 0.5 * ((wholes != new_wholes) & (wholes > 0) & (new_wholes > 0))
@@ -147,13 +147,6 @@ def _expected(
     if len(old) and len(new):
         return within(new[0], relative(old[0], last.box)), slack
     return last.box + np.subtract(*_drift(table)[[keyframe, then]]), slack
-
-
-def _distances(a: np.ndarray, b: np.ndarray) -> np.ndarray:
-    """(len(a), len(b)) in the boxes' sizes, a change of size included."""
-    sizes = np.sqrt(areas(a)).clip(1e-3)[:, None], np.sqrt(areas(b))
-    apart = np.linalg.norm(centres(a)[:, None] - centres(b), axis=-1) / np.maximum(*sizes)
-    return apart + np.abs(np.log(np.divide(*sizes)))
 
 
 def _drift(table: TrackTable) -> np.ndarray:

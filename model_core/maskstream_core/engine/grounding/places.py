@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from maskstream_core.engine.grounding import settings
-from maskstream_core.geometry import areas, grown, intersections, overlaps, within
+from maskstream_core.geometry import areas, grown, overlaps, shares_in, within
 from maskstream_core.interfaces import Proposals
 from maskstream_core.language.subject import Subject
 from maskstream_core.table import TrackTable
@@ -49,7 +49,8 @@ class Sought:
             boxes |= self._boxes(own, settings.WHOLE_SECONDS)
         owners = np.full(len(proposals.boxes), NO_ID)
         if boxes:
-            shares = shares_within(proposals.boxes, outer := np.array(list(boxes.values())))
+            outer = np.array(list(boxes.values()))
+            shares = shares_in(proposals.boxes, grown(outer, settings.WHOLE_MARGIN))
             likeliest = (np.ceil(10 * shares - 1e-6) - areas(outer) / 2).argmax(1)
             is_held = shares.max(1) > (0 if is_named else settings.IN_ITS_WHOLE)
             owners = np.where(is_held, np.array(list(boxes))[likeliest], NO_ID)
@@ -64,10 +65,6 @@ class Sought:
     def _boxes(self, table: TrackTable, seconds: float) -> dict[ObjectId, np.ndarray]:
         places, boxes = table.boxes_near(self.place.keyframe, seconds)
         return dict(zip(table.ids[places].tolist(), boxes, strict=True))
-
-
-def shares_within(parts: np.ndarray, wholes: np.ndarray) -> np.ndarray:
-    return intersections(parts, grown(wholes, settings.WHOLE_MARGIN)) / areas(parts)[:, None]
 
 
 def lying_on(box: np.ndarray, others: Mapping[ObjectId, np.ndarray], least: float = settings.SAME_IOU) -> ObjectId:

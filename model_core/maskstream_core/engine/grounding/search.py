@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from functools import cache, partial
-from itertools import compress
+from itertools import chain, compress
 
 import msgspec
 import numpy as np
@@ -39,8 +39,7 @@ class Search:
 
     def __init__(self, context: Context, journal: Journal, places: Sequence[Place]) -> None:
         self._context, self._journal, self.places = context, journal, places
-        read = context.models.grounder.read
-        subjects = [own for sentence in context.request.expressions.values() for own in read(sentence)]
+        subjects = chain.from_iterable(context.subjects.values())
         self._subjects = {own.text: own for subject in subjects for own in subject.with_relatives()}
 
     def sightings(
@@ -52,15 +51,15 @@ class Search:
         sought = [Sought(table, place, subject, wholes) for place in self.places]
         owned = [each.owned(own[subject.text], WHOLE) for each, own in zip(sought, made, strict=True)]
         best = max([best, *(own.proposals.logits.max(initial=-np.inf) for own in owned)])
-        result = []
+        request, result = self._context.request, []
+        least = settings.ENOUGH_TO_HIDE if request.redact else 0
+        # A caller who names classes wants nothing outside them.
+        may_be_new = not request.labels or subject.noun in request.labels
         for each, proposed in zip(sought, owned, strict=True):
             sightings = yield from self._judged(each, proposed, best)
             if (view := _closer_view(sightings, table.aspect)) is not None:
                 sightings = yield from self._from_closer(each, view, sightings, best)
-            # A caller who names classes wants nothing outside them.
-            result.append(
-                [own for own in sightings if own.odds > 0 and (own.track or not self._context.request.labels)]
-            )
+            result.append([own for own in sightings if own.odds > least and (own.track or may_be_new)])
         return result
 
     def _from_closer(
@@ -110,7 +109,7 @@ class Search:
 
         boxes = {proposed[row].tobytes().hex(): proposed[row] for row in rows}
         looks = yield from self._journal.map(f"frame {sought.frame} crop", Look, look, boxes)
-        return [dict(zip(rows, looks, strict=True)).get(row) for row in range(len(odds))]
+        return list(map(dict(zip(rows, looks, strict=True)).get, range(len(odds))))
 
 
 def _closer_view(sightings: Sequence[Sighting], aspect: float) -> np.ndarray | None:

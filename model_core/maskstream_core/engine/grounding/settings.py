@@ -29,6 +29,8 @@ SHORTEST_SEARCH_GAP = 0.4
 """A new shot is searched at once, unless the last search is nearer than this."""
 SNAPSHOT_QUALITY = 85
 
+ENOUGH_TO_HIDE = -1.0
+"""For a blur, a sighting counts from these odds, once something of its kind is known to be there."""
 WORTH_A_LOOK = -3.0
 BEYOND_DOUBT = 2.0
 """A proposal's crop is looked at if its odds lie between these, or above them if it has details to check."""

@@ -22,6 +22,8 @@ class Snapshot(msgspec.Struct, frozen=True, tag=True):
 def snapshot(context: Context, position: int, keyframe: Keyframe, segment: Segment, last: float) -> Snapshot | None:
     """`last` is the time of the one before. They thin out as a file grows, and every chapter begins with one."""
     slowed = min(settings.SEARCH_SLOWING * keyframe.time, settings.LONGEST_SEARCH_GAP)
+    if context.request.redact and not all(each.classes for own in context.subjects.values() for each in own):
+        slowed = 0
     gap = settings.SHORTEST_SEARCH_GAP if keyframe.camera is None else max(context.profile.search_interval, slowed)
     if position and keyframe.time - last < gap:
         return None

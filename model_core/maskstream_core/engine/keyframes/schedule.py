@@ -1,7 +1,7 @@
 """When a keyframe is due. The pictures and the prompts decide, never the wall clock."""
 
 from collections.abc import Container, Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import msgspec
 import numpy as np
@@ -29,10 +29,10 @@ class Schedule(msgspec.Struct, frozen=True):
         """With the latest frame as the keyframe."""
         return Schedule(Flow.still(self.thumbnail), self.thumbnail, time)
 
-    def is_due(self, time: float, interval: float) -> bool:
+    def is_due(self, time: float, interval: float, longest: float) -> bool:
         """A calm picture needs few keyframes, and wild movement more."""
         elapsed = time - self.keyframe_time + _ROUNDING
-        if self.flow is None or self.frames >= settings.LONGEST_SEGMENT or elapsed >= settings.LONGEST_WAIT:
+        if self.flow is None or self.frames >= settings.LONGEST_SEGMENT or elapsed >= longest:
             return True
         if elapsed >= interval:
             return _activity(self.flow) * elapsed >= interval
@@ -55,10 +55,10 @@ def scheduled(
     schedule: Schedule | None, frames: Iterable[Frame], interval: float, request: Request, prompted: Iterable[int]
 ) -> Iterator[Scheduled]:
     """`prompted` holds the numbers of the prompts that have had their keyframe."""
-    prompted = set(prompted)
+    prompted, longest = set(prompted), settings.LONGEST_WAIT_TO_REDACT if request.redact else settings.LONGEST_WAIT
     for frame in frames:
         schedule, prompts = _advanced(schedule, frame), due_prompts(request, frame.index, prompted)
-        is_keyframe = bool(prompts) or schedule.is_due(frame.time, interval)
+        is_keyframe = bool(prompts) or schedule.is_due(frame.time, interval, longest)
         yield Scheduled(frame, is_keyframe, schedule, prompts)
         if is_keyframe:
             schedule = schedule.restarted(frame.time)
@@ -70,7 +70,7 @@ def rescheduled(frames: Iterable[Frame], keyframes: Iterator[int]) -> Iterator[S
     upcoming = next(keyframes, None)
     for frame in frames:
         is_keyframe = upcoming is not None and frame.index >= upcoming
-        yield Scheduled(frame, is_keyframe)
+        yield Scheduled(replace(frame, original=None), is_keyframe)
         if is_keyframe:
             upcoming = next(keyframes, None)
 

@@ -44,7 +44,7 @@ def segments(frames: Iterable[Scheduled], previous: Frame | None, *, with_pictur
 
     def held(frame: Frame) -> Frame:
         image = thumbnail(grey(frame.image), settings.HELD_PIXELS) if with_pictures else _NO_PICTURE
-        return replace(frame, image=image)
+        return replace(frame, image=image, original=None)
 
     def ending(end: Scheduled) -> Segment:
         return Segment(replace(end, is_keyframe=True), waiting[1:-1], [frame.image for frame in waiting])

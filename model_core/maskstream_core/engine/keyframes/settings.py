@@ -11,6 +11,8 @@ LONGEST_SEGMENT = 50
 """Frames from one keyframe to the next, at most. It bounds what a file holds in memory."""
 LONGEST_WAIT = 4.0
 """Seconds between keyframes when nothing moves."""
+LONGEST_WAIT_TO_REDACT = 0.6
+"""The same for a blur: someone who is far away, or in the dark, moves too few pixels to count."""
 MOVING_DIFFERENCE = 12
 """Flow counts as activity only where the picture has changed by this much."""
 BUSY_SHIFT = 3

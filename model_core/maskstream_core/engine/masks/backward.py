@@ -17,7 +17,7 @@ from maskstream_core.engine.masks.scene import Scene
 from maskstream_core.engine.selection.selection import Seeds, Selection
 from maskstream_core.engine.support.context import Context
 from maskstream_core.engine.tracking.keyframe import Keyframe
-from maskstream_core.types import ObjectId
+from maskstream_core.types import Notice, ObjectId
 
 
 class Gap(msgspec.Struct, frozen=True, array_like=True):
@@ -68,7 +68,10 @@ def plan(
             if first < place:
                 gaps[keyframes[first].index].append(Gap(tuple(ids), place - first))
         last_seen |= dict.fromkeys(appearing, place)
-    return dict(gaps), {id: keyframes[place].index for id, place in last_seen.items()}
+    last_frames = {id: keyframes[place].index for id, place in last_seen.items()}
+    if context.request.redact:  # Any track may get a cover.
+        last_frames = {id: own.index for own in keyframes for id in selection.detections(own)} | last_frames
+    return dict(gaps), last_frames
 
 
 def step_back(context: Context, state: Backward, gap: Gap, ahead: Callable[[int], Scene]) -> Backward:
@@ -90,6 +93,17 @@ def step_back(context: Context, state: Backward, gap: Gap, ahead: Callable[[int]
     if objects.masks and offset:
         return Backward(state.gaps_done, state.steps_done + 1, objects, seeds)
     return Backward(state.gaps_done + 1, seeds=seeds)
+
+
+def is_cut_short(gaps: Sequence[Gap], scene: Scene, before: Objects) -> bool:
+    """Whether something was still in view where the way back had to stop, in mid-shot."""
+    ids = {id for gap in gaps for id in gap.ids if id in scene.seeds.masks}
+    return scene.keyframe.camera is not None and not ids <= before.followed.keys()
+
+
+def not_followed(scene: Scene) -> Notice:
+    time = f"{scene.keyframe.time:.1f} s"
+    return Notice("not_followed", f"An object was followed back as far as {time}. Point at it before then too.")
 
 
 def _first_unreached(keyframes: Sequence[Keyframe], last_seen: int | None, place: int) -> int:

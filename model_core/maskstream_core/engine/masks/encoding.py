@@ -7,7 +7,7 @@ import numpy as np
 from pycocotools import mask as coco
 
 from maskstream_core.engine.masks import settings
-from maskstream_core.geometry import grown, intersections, snapped
+from maskstream_core.geometry import grown, hull, intersections, snapped
 from maskstream_core.mask_batch import SIDE, STEPS, MaskBatch
 from maskstream_core.types import ObjectId
 
@@ -30,6 +30,15 @@ def encode(
             box = left + x, top + y, left + x + width, top + y + height
             encoded[id] = box, run_lengths(mask[y : y + height, x : x + width], box[0], box[1], size)
     return encoded
+
+
+def boxes_as_mask(boxes: np.ndarray, size: tuple[int, int]) -> tuple[Box, str]:
+    """The bounds and the RLE of all that some boxes of pixels cover."""
+    left, top, right, bottom = hull(boxes).tolist()
+    mask = np.zeros((bottom - top, right - left), bool)
+    for x0, y0, x1, y1 in boxes - [left, top, left, top]:
+        mask[y0:y1, x0:x1] = True
+    return (left, top, right, bottom), run_lengths(mask, left, top, size)
 
 
 def run_lengths(mask: np.ndarray, left: int, top: int, size: tuple[int, int]) -> str:

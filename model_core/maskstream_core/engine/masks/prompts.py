@@ -1,16 +1,13 @@
 """Turning a caller's points and boxes into objects."""
 
-import numpy as np
-
 from maskstream_core.engine.masks import settings
 from maskstream_core.engine.masks.memory import memorize
 from maskstream_core.engine.masks.objects import Followed, Objects
 from maskstream_core.engine.masks.scene import Scene
-from maskstream_core.engine.prompting.candidates import Predicted, best_for_boxes, best_for_points
+from maskstream_core.engine.prompting.pointing import as_mask_prompt, outline
 from maskstream_core.engine.selection.selection import Target
 from maskstream_core.engine.support.context import Context
 from maskstream_core.geometry import paired_overlaps
-from maskstream_core.interfaces import MaskPrompt
 from maskstream_core.labels import UNKNOWN
 from maskstream_core.mask_batch import MaskBatch
 from maskstream_core.types import ObjectId
@@ -18,7 +15,8 @@ from maskstream_core.types import ObjectId
 
 def place(context: Context, objects: Objects, scene: Scene, number: int, new_id: ObjectId) -> Objects | None:
     """With the prompt's object added, or None if it points at nothing. An object that has an id keeps it."""
-    predicted = _predict(context, scene, number, new_id)
+    prompt = as_mask_prompt(context.request.prompts[number], scene.segment.frame.size)
+    predicted = outline(scene.views, prompt, new_id)
     if not predicted.masks:
         return None
     id, target = _known_as(predicted.masks, objects, scene) or (new_id, Target(UNKNOWN))
@@ -27,16 +25,6 @@ def place(context: Context, objects: Objects, scene: Scene, number: int, new_id:
     mask = predicted.masks.renamed([id])
     own = memorize(context, scene.views, own, mask, {id: predicted.sources[new_id]}, scene.keyframe.time)
     return Objects(objects.followed | own, objects.masks | mask)
-
-
-def _predict(context: Context, scene: Scene, number: int, id: ObjectId) -> Predicted[ObjectId]:
-    prompt, (height, width) = context.request.prompts[number], scene.segment.frame.size
-    box = None if prompt.box is None else np.clip(np.array(prompt.box) / [width, height, width, height], 0, 1)
-    points = tuple((min(x / width, 1), min(y / height, 1), inside) for x, y, inside in prompt.points)
-    predictions = scene.views.predict({id: MaskPrompt(box, points)}, close_ups={id: id})
-    if box is not None and not points:
-        return best_for_boxes(predictions, {id: box})
-    return best_for_points(id, predictions[id], points)
 
 
 def _known_as(mask: MaskBatch[ObjectId], objects: Objects, scene: Scene) -> tuple[ObjectId, Target] | None:

@@ -1,6 +1,6 @@
 """What is returned: each frame's record, each object's end, and the notices."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 
 import msgspec
 from msgspec.structs import replace
@@ -8,6 +8,7 @@ from msgspec.structs import replace
 from maskstream_core.engine.masks import limit
 from maskstream_core.engine.masks.encoding import encode
 from maskstream_core.engine.masks.objects import Followed
+from maskstream_core.engine.support.context import POINTED
 from maskstream_core.mask_batch import MaskBatch
 from maskstream_core.types import Frame, FrameResult, Instance, Notice, ObjectId, Request, TrackEnd
 
@@ -26,6 +27,9 @@ class Report(msgspec.Struct, frozen=True):
     def noting(self, notice: Notice) -> "Report":
         return self if notice in self.notices else replace(self, notices=(*self.notices, notice))
 
+    def matching(self, numbers: Iterable[int]) -> "Report":
+        return replace(self, matched=self.matched.union(numbers))
+
     def ending(self, objects: Mapping[ObjectId, Followed]) -> tuple["Report", list[TrackEnd]]:
         """These objects will not be returned again."""
         ended = [TrackEnd(id, objects[id].target.label, *self.spans[id]) for id in sorted(objects) if id in self.spans]
@@ -40,12 +44,11 @@ def record(
     pointed, wholes = {id for id in ids if followed[id].prompts}, {id: followed[id].target.whole for id in ids}
     for id, (box, counts) in encode(masks.take(ids), pointed, frame.size, wholes).items():
         own, target = followed[id], followed[id].target
-        score = round(own.score, 4)
-        instances.append(
-            Instance(id, target.label, score, box, counts, target.expressions, own.prompts, target.whole or None)
-        )
+        score, expressions = round(own.score, 4), {n: each for n, each in target.expressions.items() if n >= 0}
+        prompts = tuple(sorted({*own.prompts, *(POINTED - n for n in target.expressions if n <= POINTED)}))
+        instances.append(Instance(id, target.label, score, box, counts, expressions, prompts, target.whole or None))
     spans = {own.id: (report.spans.get(own.id, (frame.index,))[0], frame.index) for own in instances}
-    matched = report.matched.union(*(own.expressions for own in instances))
+    matched = report.matched.union(*(followed[own.id].target.expressions for own in instances))
     report = replace(report, spans=report.spans | spans, matched=matched)
     result = FrameResult(frame.index, frame.time, frame.size, instances)
     return report.noting(limit.over_limit(request)) if is_over else report, result

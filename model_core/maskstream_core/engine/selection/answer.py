@@ -28,6 +28,7 @@ class Answer:
     """Those of them that a search found."""
     failed: str = ""
     """If there are none, the words that nothing fitted."""
+    excepted: frozenset[ObjectId] = frozenset()
 
 
 def answer(context: Context, footage: Footage, choose: Choose, subject: Subject) -> Resumable[Answer]:
@@ -38,7 +39,7 @@ def answer(context: Context, footage: Footage, choose: Choose, subject: Subject)
     table, confidences = candidates.table, candidates.beliefs
     if candidates and (subject.cues or not subject.several):
         confidences = confidences * (yield from _chosen(choose, candidates, subject))
-    failed = candidates.failed or subject.which
+    failed, excepted = candidates.failed or subject.which, set[ObjectId]()
 
     if confidences.any() and subject.excepted:
         others = yield from answers(context, footage, choose, subject.excepted)
@@ -47,7 +48,7 @@ def answer(context: Context, footage: Footage, choose: Choose, subject: Subject)
         confidences, failed = confidences * ~np.isin(table.ids, list(excepted)), "except"
     meant = {id: own for id, own in zip(table.ids.tolist(), confidences.tolist(), strict=True) if own}
     finds = {id: own for id, own in candidates.finds.items() if id in meant}
-    return Answer(subject, table.only(confidences > 0), meant, finds, "" if meant else failed)
+    return Answer(subject, table.only(confidences > 0), meant, finds, "" if meant else failed, frozenset(excepted))
 
 
 def answers(context: Context, footage: Footage, choose: Choose, subjects: Sequence[Subject]) -> Resumable[list[Answer]]:

@@ -97,8 +97,8 @@ def select(
     """What is found gets ids from `first_id` on. Last comes the first id that is still free."""
     logged, given = Logged(context, journal, chapter, first_id), {}
     links = yield from logged.link(before)
-    for number, sentence in context.request.expressions.items():
-        given[number] = yield from answers(context, logged, logged.choose, context.models.grounder.read(sentence))
-    selection = selected(given)
+    for number, subjects in context.subjects.items():
+        given[number] = yield from answers(context, logged, logged.choose, subjects)
+    selection = selected(context, given, logged.table)
     rejected = frozenset(logged.table.ids.tolist()).difference(selection.targets)
     return links, replace(selection, ids=logged.ids, rejected=rejected), logged.registry.next_id

@@ -14,6 +14,7 @@ from maskstream_core.engine.selection import settings
 from maskstream_core.engine.selection.answer import answers
 from maskstream_core.engine.selection.past import Judgement, Past
 from maskstream_core.engine.selection.selection import Selection, Target, everything, joined, selected
+from maskstream_core.engine.selection.wishes import to_outline
 from maskstream_core.engine.support.context import Context
 from maskstream_core.engine.support.journal import Journal, complete
 from maskstream_core.engine.tracking.keyframe import Keyframe
@@ -31,7 +32,7 @@ class Recent(msgspec.Struct, frozen=True):
 
     def adding(self, keyframe: Keyframe) -> "Recent":
         """This is kept up without sentences too, so that one given in mid-stream has a past to judge."""
-        light = replace(keyframe, masks=None)
+        light = replace(keyframe, masks=None, spots=(), pointed=())
         window = [own for own in (*self.keyframes, light) if keyframe.time - own.time <= settings.RECENT_SECONDS]
         window = window[-settings.RECENT_KEYFRAMES :]
         present = set(confirmed(window).values())
@@ -48,16 +49,15 @@ def select(
     visible: Mapping[ObjectId, np.ndarray],
 ) -> tuple[Recent, Tracking, Selection]:
     """`visible` holds the boxes of the last keyframe's masks. What is found takes ids from `tracking`."""
-    recent, sentences = before.adding(keyframe), context.request.expressions
-    if not sentences:
-        return replace(recent, judgements={}), tracking, everything(tracking.labels)
+    recent, subjects, redact = before.adding(keyframe), context.subjects, context.request.redact
+    if not subjects:
+        return replace(recent, judgements={}), tracking, everything({} if redact else tracking.labels)
 
     journal, registry = Journal(context.models.parallelism), Registry(tracking.next_id)
     table = tabulate(list(recent.keyframes), confirmed(recent.keyframes))
-    subjects = {number: context.models.grounder.read(sentence) for number, sentence in sentences.items()}
     every = [each for own in subjects.values() for subject in own for each in subject.with_relatives()]
     looks, heads = recent.looks, any(own.needs_head for own in every)
-    if any(own.classes for own in every):
+    if any(own.classes and not (redact and own.is_bare) for own in every):
         looks = complete(look_at_newest(context, journal, table, image, looks, heads), context.on_progress)
     visible = {} if keyframe.camera is None else visible
     for id in visible.keys() - set(table.ids.tolist()):
@@ -68,8 +68,8 @@ def select(
     for number, own in subjects.items():
         past = Past(context, recent.judgements.get(number, Judgement()), table, looks, search, registry, visible)
         given[number] = complete(answers(context, past, past.choose, own), context.on_progress)
-        judgements[number] = past.judgement(number, given[number])
+        judgements[number] = past.judgement(number, [to_outline(each) if redact else each for each in given[number]])
         for part in judgements[number].targets:
             targets = joined(targets, part)
-    selection = replace(selected(given), targets=targets)
+    selection = replace(selected(context, given, table), targets=targets)
     return Recent(recent.keyframes, looks, judgements), tracking.reserving_up_to(registry.next_id), selection

@@ -33,6 +33,6 @@ def questions(context: Context, journal: Journal, chapter: Chapter) -> Resumable
         asked[subject] = Question(tracks, subject, odds)
         return logged.choose(tracks, subject, odds)
 
-    subjects = [context.models.grounder.read(sentence) for sentence in context.request.expressions.values()]
+    subjects = context.subjects.values()
     yield from answers(context, logged, choose, [subject for own in subjects for subject in own])
     return [[asked[subject] for subject in own if subject in asked] for own in subjects]

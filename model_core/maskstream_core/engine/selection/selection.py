@@ -7,9 +7,12 @@ from msgspec.structs import replace
 from scipy.special import expit
 
 from maskstream_core.engine.selection.answer import Answer
+from maskstream_core.engine.selection.wishes import Wish, to_outline, wishes
+from maskstream_core.engine.support.context import Context
 from maskstream_core.engine.tracking.keyframe import Detection, Keyframe
 from maskstream_core.labels import UNKNOWN
 from maskstream_core.mask_batch import MaskBatch
+from maskstream_core.table import TrackTable
 from maskstream_core.types import NO_ID, NO_KEY, ObjectId, TrackKey
 
 
@@ -58,6 +61,7 @@ class Selection(msgspec.Struct, frozen=True):
     """By frame index: where a search saw the targets that it found."""
     failures: dict[int, str] = {}
     """For each sentence that chose nothing, the words that nothing fitted."""
+    wishes: tuple[Wish, ...] = ()
 
     def inherited(self, earlier: Mapping[ObjectId, Target]) -> dict[ObjectId, Target]:
         """Those of an earlier chapter's targets that this one has no track for, and so no say in."""
@@ -78,18 +82,19 @@ def everything(labels: Mapping[ObjectId, str]) -> Selection:
     return Selection({id: Target(label) for id, label in labels.items()})
 
 
-def selected(answers: Mapping[int, Sequence[Answer]]) -> Selection:
-    """From the answers to each sentence's subjects, by its number."""
+def selected(context: Context, answers: Mapping[int, Sequence[Answer]], table: TrackTable) -> Selection:
+    """From the answers to each sentence's subjects, by its number. `table` holds all of the tracks."""
     targets, sightings = dict[ObjectId, Target](), dict[int, dict[ObjectId, Detection]]()
     for number, own in answers.items():
-        for answer in own:
+        for answer in map(to_outline, own) if context.request.redact else own:
             targets = joined(targets, targets_of(number, answer))
             for id, find in answer.finds.items():
                 for seen in () if find.track else find.sightings:
                     detection = Detection(NO_KEY, id, answer.subject.noun, float(expit(seen.odds)), seen.box)
                     sightings.setdefault(seen.frame, {}).setdefault(id, detection)
     failures = {number: own[0].failed for number, own in answers.items() if own and all(each.failed for each in own)}
-    return Selection(targets, sightings=sightings, failures=failures)
+    to_cover = wishes(answers, table) if context.request.redact else ()
+    return Selection(targets, sightings=sightings, failures=failures, wishes=to_cover)
 
 
 def targets_of(number: int, answer: Answer) -> dict[ObjectId, Target]:

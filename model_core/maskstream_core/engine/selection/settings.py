@@ -18,3 +18,6 @@ FRUITLESS_COUNTED = 7
 DOUBLINGS = 1
 DOUBLINGS_FOR_A_CLASS = 4
 """How often the wait between a stream's searches doubles while they find nothing."""
+
+WORTH_AN_OUTLINE = 0.06
+"""For a blur, one of a plural gets a mask beside its cover if it ever fills this share of the frame."""

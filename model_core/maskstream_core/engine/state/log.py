@@ -48,12 +48,12 @@ class LogReader:
     log: Log
 
     def chapter(self, span: ChapterSpan) -> Chapter:
-        """Without the segmenter's masks, which selection has no use for and which would fill the memory."""
+        """Without masks and spots, which selection has no use for and which would fill the memory."""
         chapter = Chapter([], [], [])
         for entry in self._read(span.start, span.stop):
             match entry:
                 case Keyframe():
-                    chapter.keyframes.append(replace(entry, masks=None))
+                    chapter.keyframes.append(replace(entry, masks=None, spots=()))
                 case TrackCrops():
                     chapter.crops.append(entry)
                 case Snapshot():

@@ -6,7 +6,9 @@ from msgspec.structs import replace
 from maskstream_core.engine.keyframes.schedule import Schedule
 from maskstream_core.engine.masks.backward import Backward
 from maskstream_core.engine.masks.forward import Masking
+from maskstream_core.engine.redaction.covers import Covering
 from maskstream_core.engine.selection.online import Recent
+from maskstream_core.engine.selection.pointed import Holders
 from maskstream_core.engine.tracking.crops import TrackCrops
 from maskstream_core.engine.tracking.linking import Links
 from maskstream_core.engine.tracking.track import Tracking
@@ -43,6 +45,9 @@ class State(msgspec.Struct, frozen=True):
     schedule: Schedule | None = None
     tracking: Tracking = Tracking()
     masking: Masking = Masking()
+    covering: Covering = Covering()
+    holders: Holders = ()
+    """These two are for a blur."""
 
     recent: Recent = Recent()
     """Of a live stream only. The rest is of a file with sentences only."""

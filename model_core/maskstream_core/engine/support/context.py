@@ -2,12 +2,19 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
+from itertools import chain
 from typing import TypeVar
 
-from maskstream_core.engine.profiles import PROFILES, Profile
+from maskstream_core.engine.profiles import PROFILES, REDACTING, Profile
 from maskstream_core.engine.support.prefetch import prefetch
 from maskstream_core.interfaces import Models
+from maskstream_core.language import private
+from maskstream_core.language.subject import Subject
 from maskstream_core.types import Request
+
+LABELLED, POINTED = -1, -2
+"""Stand in for a sentence's number where labels ask for an object, or prompts do: `POINTED` minus a prompt's number."""
 
 _Item = TypeVar("_Item")
 _Result = TypeVar("_Result")
@@ -28,7 +35,27 @@ class Context:
 
     @property
     def profile(self) -> Profile:
-        return PROFILES[self.request.profile]
+        return (REDACTING if self.request.redact else PROFILES)[self.request.profile]
+
+    @cached_property
+    def classes(self) -> frozenset[str]:
+        """Those to track, or none for all. A part needs its owners tracked."""
+        if self.request.redact and self.request.prompts and not self.request.expressions:
+            return frozenset()
+        return frozenset().union(*(private.OWNERS.get(label, {label}) for label in self.request.labels))
+
+    @cached_property
+    def subjects(self) -> dict[int, tuple[Subject, ...]]:
+        """What each sentence asks for, by its number. Under `LABELLED` is what labels ask for, if not just tracks."""
+        request, parts = self.request, self.request.labels.intersection(private.LABELS)
+        subjects = {number: self.models.grounder.read(own) for number, own in request.expressions.items()}
+        if labels := parts if subjects or not (parts or request.redact) else request.labels:
+            subjects[LABELLED] = tuple(map(private.of_label, sorted(labels)))
+        elif request.redact and not (subjects or request.prompts):
+            subjects[LABELLED] = (Subject("everything", "thing", True, frozenset(self.models.segmenter.labels)),)
+        if request.redact:
+            return {n: tuple(chain.from_iterable(map(private.as_owners, own))) for n, own in subjects.items()}
+        return subjects
 
     def in_batches(self, work: Callable[[Sequence[_Item]], list[_Result]], items: Sequence[_Item]) -> list[_Result]:
         """The result for each item. Batches are as large as the models take, and each counts as progress."""

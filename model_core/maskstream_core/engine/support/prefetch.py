@@ -52,6 +52,7 @@ class Window(Generic[_Item]):
         self._first = 0
 
     def __iter__(self) -> Iterator[_Item]:
+        """From the oldest that is held."""
         position = self._first
         while self._reaches(position):
             yield self._held[position - self._first]

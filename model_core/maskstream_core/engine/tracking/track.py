@@ -22,7 +22,7 @@ from maskstream_core.minqvis.gate import gate
 from maskstream_core.minqvis.tracker import Roster, Tracker
 from maskstream_core.types import ObjectId, TrackKey
 
-_STRIDE = 32
+STRIDE = 32
 
 
 class Tracking(msgspec.Struct, frozen=True):
@@ -75,7 +75,7 @@ def track(context: Context, tracker: Tracker, state: Tracking, segments: Iterabl
 
 
 def detector_size(size: tuple[int, ...], profile: Profile) -> tuple[int, int]:
-    return fit(size[1] / size[0], profile.detector_pixels, _STRIDE)
+    return fit(size[1] / size[0], profile.detector_pixels, STRIDE)
 
 
 def _detect(context: Context, segment: Segment) -> Queries | None:
@@ -91,7 +91,7 @@ def _associate(
     context: Context, tracker: Tracker, state: Tracking, item: Scheduled, queries: Queries
 ) -> tuple[Tracking, Keyframe]:
     frame, flow = item.frame, item.schedule and item.schedule.flow
-    wanted = [number for number, label in enumerate(tracker.labels) if label in context.request.labels]
+    wanted = [number for number, label in enumerate(tracker.labels) if label in context.classes]
     found = gate(queries, tracker.settings, wanted)
     found = with_colours(found, signatures(frame.image, found.boxes), tracker.settings)
     moved = movement(flow) if flow else None

@@ -9,12 +9,11 @@ from typing import NamedTuple
 import numpy as np
 
 from maskstream_core.engine.grounding.looks import look_at
-from maskstream_core.engine.grounding.places import shares_within
-from maskstream_core.engine.grounding.settings import IN_ITS_WHOLE
+from maskstream_core.engine.grounding.settings import IN_ITS_WHOLE, WHOLE_MARGIN
 from maskstream_core.engine.profiles import PROFILES
 from maskstream_core.engine.tracking.crops import crop
 from maskstream_core.engine.tracking.track import detector_size
-from maskstream_core.geometry import areas, intersections, overlaps
+from maskstream_core.geometry import areas, grown, intersections, overlaps, shares_in
 from maskstream_core.grounding.evidence import Evidence
 from maskstream_core.grounding.proposals import propose
 from maskstream_core.grounding.training.photos import Photo
@@ -98,7 +97,7 @@ class Examiner:
         weight *= max(np.nansum(truths), 1) ** -0.5 if labels & set(photo.labels) else _ABSENT_WEIGHT
         looks = [look_at(self.appearance, crop(photo.image, box)) for box in proposals.boxes[:_LOOKS]]
         owners = photo.boxes[np.isin(photo.labels, list(nouns.classes_having(nouns.head(noun))))]
-        is_owned = shares_within(proposals.boxes, owners).max(1, initial=0) > IN_ITS_WHOLE
+        is_owned = shares_in(proposals.boxes, grown(owners, WHOLE_MARGIN)).max(1, initial=0) > IN_ITS_WHOLE
         plural = _PLURAL[bool(np.isin(photo.labels, list(labels)).sum() > 1)]
         fits = self.evidence.of_name(noun, looks)
         for several, share in ((True, plural), (False, 1 - plural)):

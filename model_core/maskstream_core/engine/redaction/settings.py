@@ -1,0 +1,64 @@
+"""This stage's tuned numbers. One with no measurement beside it was set by eye. Logits are the region model's."""
+
+VIEW_PIXELS = 520_000
+"""The size at which the detector sees a frame, or a tile of one."""
+TILE_SLACK = 1.3
+TILE_OVERLAP = 0.15
+"""A frame with over `TILE_SLACK` times those pixels is also cut into tiles, which overlap by this share."""
+TILE_SECONDS = 0.75
+"""How often tiles are searched, beside each shot's first frame."""
+CUT_OFF = 0.01
+"""A box this near to a tile's inner edge is a piece of something."""
+DARK = 160
+BRIGHTENING = 3.0
+"""A picture whose highlights lie below `DARK` is brightened towards it, by a gamma of at most this."""
+
+DOUBTFUL = 0.4
+"""A detection counts from this score. The least for the owner of a face in `privacy` is 0.54."""
+SURE = 0.9
+SAME_IOU = 0.55
+
+SHEET_SIDE = 768
+SHEET_GRIDS = (2, 3, 4)
+MOST_SHEETS = 4
+"""Owners' crops are laid side by side, so many to a side of a sheet. On `privacy`, 16 find as many faces as 9."""
+LEAST_OWNER = 24
+"""Pixels along its longer side. In a smaller owner, no part is sought, and the place where it must be is hidden."""
+FOUND = -2.0
+"""From this logit a box shows the part, wherever it lies."""
+PLACED = -3.0
+"""An owner's best box is always hidden. Below this logit, so is the place where the part must be."""
+OUT_OF_PLACE = 1.0
+"""What a box outside that place loses from its logit."""
+ON_ITS_OWNER = 0.6
+SAME_PART_IOU = 0.4
+PART_MARGIN = 0.12
+WHOLE_MARGIN = 0.03
+"""What a cover has around a part or a whole, as a share of its size. The export adds its own."""
+HIDDEN_SHARE = 0.7
+"""A box with this share under a cover is hidden already."""
+LARGEST_LEFTOVER = 0.5
+"""On a blurred frame, a box over more of the picture answers to the scene."""
+
+GUESS = 0.3
+"""The score of a cover that rests on no sighting of its own."""
+CONVINCING = 0.7
+"""A sentence has matched once it has a cover with this score, or one on a track."""
+
+CARRY_SECONDS = 2.0
+WEAK_CARRY_SECONDS = 0.5
+"""How long a cover follows flow, each way, with no sighting: if it was sure and still looks the same, and if not."""
+STILL_ALIKE = 0.5
+"""The correlation of what a cover held with what it holds a keyframe later."""
+CARRY_GROWTH = 0.1
+"""By this share of its size each second, for a change of scale and for drift."""
+LINK_DISTANCE = 1.0
+LINK_IOU = 0.5
+"""A spot goes on from a cover within that many of its sizes. If only one is on a track, they must overlap by this."""
+LIVE_PIXELS = 100_000
+"""The size of the picture that a stream's state keeps for flow."""
+
+OUTLINED_IOU = 0.75
+"""A large object is hidden by its outline alone, wherever that fills its cover so well."""
+SAME_AS_BOX = 0.6
+"""A caller's box means the track that it overlaps by this much."""
