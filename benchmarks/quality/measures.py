@@ -91,15 +91,18 @@ def judge_blur(clip, blurred):
         yield from (_verdict(clip, case, 0) for case, _, _ in secrets)
         yield Verdict("refused", clip.path.stem, 100)
         return
-    frames = {frame for _, frame, _ in secrets}
-    before, after = _grey(clip.path, frames), _grey(blurred, frames)
-    # The export pads a picture of odd size.
-    pairs = {frame: (a, after[frame][: a.shape[0], : a.shape[1]]) for frame, a in before.items()}
-    hidden = [_is_hidden(*pairs[frame], box) for _, frame, box in secrets]
+    pairs = before_and_after(clip.path, blurred, {frame for _, frame, _ in secrets})
+    hidden = [is_hidden(*pairs[frame], box) for _, frame, box in secrets]
     yield from (_verdict(clip, case, gone) for (case, _, _), gone in zip(secrets, hidden, strict=True))
     yield Verdict("refused", clip.path.stem, 0)
     yield Verdict("files that leak", clip.path.stem, 100 * (not all(hidden)))
-    yield Verdict("picture altered", clip.path.stem, 100 * np.mean([_altered(*pair) for pair in pairs.values()]))
+    yield Verdict("picture altered", clip.path.stem, 100 * np.mean([altered(*pair) for pair in pairs.values()]))
+
+
+def before_and_after(source, blurred, frames):
+    before, after = _grey(source, frames), _grey(blurred, frames)
+    # The export pads a picture of odd size.
+    return {frame: (a, after[frame][: a.shape[0], : a.shape[1]]) for frame, a in before.items()}
 
 
 def sum_masks(verdicts):
@@ -185,14 +188,14 @@ def _detail(picture, fine, coarse):
     return cv2.GaussianBlur(picture, None, fine) - cv2.GaussianBlur(picture, None, coarse)
 
 
-def _is_hidden(before, after, box):
+def is_hidden(before, after, box):
     left, top, right, bottom = np.round(box).astype(int)
     fine = max(min(right - left, bottom - top) / 24, 0.6)
     had, has = (_detail(picture[top:bottom, left:right], fine, 2 * fine) for picture in (before, after))
     return np.vdot(had, has) < DETAIL_KEPT * np.vdot(had, had)
 
 
-def _altered(before, after):
+def altered(before, after):
     """Of the places that had detail, the share that has lost it."""
     had, has = _detail(before, 1, 3), _detail(after, 1, 3)
     energy, kept = (cv2.blur(had * other, (15, 15)) for other in (had, has))

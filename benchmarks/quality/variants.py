@@ -32,6 +32,7 @@ class Variant:
     mirrored: bool = False
     scale: float = 1.0
     lossy: bool = False
+    gain: float = 1.0
 
     def of(self, clip, folder):
         """The altered clip, written to `folder` once. None if it changes nothing, or if no case's labels hold."""
@@ -39,7 +40,7 @@ class Variant:
         info = video.probe()
         count, first = info.total or 1, clip.cases[0]
         frames = self.frames(count, first.prompt_frame or min(first.labels))
-        if count == 1 and not (self.mirrored or self.lossy or self.scale != 1):
+        if count == 1 and not (self.mirrored or self.lossy or self.scale != 1 or self.gain != 1):
             return None
         size = np.array([info.width, info.height])
         # H.264 needs even sides.
@@ -47,12 +48,13 @@ class Variant:
         cases = tuple(filter(None, (self._case(case, frames, size, scaled) for case in clip.cases)))
         if not cases:
             return None
-        recipe = repr((frames, self.mirrored, self.scale, self.lossy)).encode()
+        recipe = repr((frames, self.mirrored, self.scale, self.lossy, self.gain)).encode()
         home = folder / hashlib.sha256(recipe + clip.path.read_bytes()).hexdigest()[:16]
         path = home / (clip.path.stem + (".mp4" if count > 1 else ".jpg" if self.lossy else ".png"))
         if not path.exists():
             home.mkdir(parents=True, exist_ok=True)
             pictures = [self._picture(frame.image, scaled) for frame in video.frames(full_size=True)]
+            pictures = [cv2.convertScaleAbs(picture, alpha=self.gain) for picture in pictures]
             unfinished = path.with_stem("unfinished")
             self._write(unfinished, [pictures[frame] for frame in frames], info.fps / abs(frames.step))
             unfinished.replace(path)

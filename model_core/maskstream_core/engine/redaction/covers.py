@@ -107,7 +107,9 @@ def _continued(
         if place in partners:
             last = old[partners[place]]
             own = replace(own, id=last.id, whole=own.whole or last.whole, patience=max(own.patience, last.patience))
-        is_a_track = own.whole and not own.kind
-        trails.append(replace(own, id=own.whole if is_a_track else own.id or ObjectId(next(ids))))
+        if own.whole:  # All of a track's covers of one kind are one object, so that one tick spares them all.
+            kin = (each.id for each in (*old, *trails) if (each.kind, each.whole) == (own.kind, own.whole))
+            own = replace(own, id=next(kin, own.id) if own.kind else own.whole)
+        trails.append(replace(own, id=own.id or ObjectId(next(ids))))
     rest = still_needed([own for row, own in enumerate(old) if row not in partners.values()], trails)
     return trails + rest, partners, ObjectId(next(ids))

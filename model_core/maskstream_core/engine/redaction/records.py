@@ -15,6 +15,7 @@ from maskstream_core.engine.selection.settings import WORTH_AN_OUTLINE
 from maskstream_core.engine.selection.wishes import Wish
 from maskstream_core.engine.tracking.keyframe import boxes_of
 from maskstream_core.geometry import areas, paired_overlaps, snapped
+from maskstream_core.interfaces import SELECTED
 from maskstream_core.types import FrameResult, Instance, ObjectId, Output, TrackEnd
 
 
@@ -33,7 +34,7 @@ def with_covers(
             if asking := {wish.number for wish in wishes if wish.takes(own.label, own.whole)}:
                 wanted[own.id].append(own)
                 numbers[own.id] |= asking
-                matched |= asking if own.whole or own.score >= settings.CONVINCING else set()
+                matched |= asking if own.whole or own.score > SELECTED else set()
         objects = {own.id: own for own in frame.objects}
         objects |= {id: _instance(frame, own, numbers[id], objects.get(id)) for id, own in wanted.items()}
         frames.append(changed(frame, objects=[objects[id] for id in sorted(objects)]))

@@ -9,41 +9,57 @@ TILE_SECONDS = 0.75
 """How often tiles are searched, beside each shot's first frame."""
 CUT_OFF = 0.01
 """A box this near to a tile's inner edge is a piece of something."""
-DARK = 160
-BRIGHTENING = 3.0
-"""A picture whose highlights lie below `DARK` is brightened towards it, by a gamma of at most this."""
+TILE_SHARE = 1 / 3
+"""A tile holds at most about this share of the frame."""
+SMALL = 0.015
+CROWD = 5
+"""A tile with so many detections under that share of the frame is searched, and checked, whatever the frame's size."""
+DARK = 130
+BRIGHTENED = 215
+GAMMA = 1.3
+"""A picture whose highlights lie below `DARK` has them raised to `BRIGHTENED`, and its shadows by this gamma."""
 
 DOUBTFUL = 0.4
 """A detection counts from this score. The least for the owner of a face in `privacy` is 0.54."""
+LIKELY = 0.7
+"""From this score, an owner whose part is not found has it hidden where it must be."""
 SURE = 0.9
 SAME_IOU = 0.55
 
 SHEET_SIDE = 768
-SHEET_GRIDS = (2, 3, 4)
-MOST_SHEETS = 4
-"""Owners' crops are laid side by side, so many to a side of a sheet. On `privacy`, 16 find as many faces as 9."""
+GRID = 4
+"""Owners' crops are laid on a sheet, so many to a side. On `privacy`, 2 and 3 hide no more."""
+MOST_OWNERS = 96
+"""Beyond these, the least sure have the place where the part must be hidden, unseen."""
 LEAST_OWNER = 24
 """Pixels along its longer side. In a smaller owner, no part is sought, and the place where it must be is hidden."""
+PLATE_LEAD = 0.5
+"""The region model is this much readier to see a plate than a face."""
 FOUND = -2.0
 """From this logit a box shows the part, wherever it lies."""
-PLACED = -3.0
-"""An owner's best box is always hidden. Below this logit, so is the place where the part must be."""
+WEAK = -2.5
+"""A box with this logit scores a half."""
+HOPELESS = -5.5
+"""Down to this, an owner's best box is hidden."""
+OWNER_SIDES = (80, 320)
+PLACED = (-2.5, -4.5)
+"""Below this, so is the place where the part must be. It runs between those sizes of owner, in pixels."""
 OUT_OF_PLACE = 1.0
 """What a box outside that place loses from its logit."""
 ON_ITS_OWNER = 0.6
 SAME_PART_IOU = 0.4
-PART_MARGIN = 0.12
+PART_MARGIN = 0.07
 WHOLE_MARGIN = 0.03
 """What a cover has around a part or a whole, as a share of its size. The export adds its own."""
 HIDDEN_SHARE = 0.7
 """A box with this share under a cover is hidden already."""
+BLOB_SHARE = 0.2
+"""On a blurred frame, a box that holds a cover of this share of its size answers to the blur itself."""
 LARGEST_LEFTOVER = 0.5
 """On a blurred frame, a box over more of the picture answers to the scene."""
 
 GUESS = 0.3
 """The score of a cover that rests on no sighting of its own."""
-CONVINCING = 0.7
-"""A sentence has matched once it has a cover with this score, or one on a track."""
 
 CARRY_SECONDS = 2.0
 WEAK_CARRY_SECONDS = 0.5
