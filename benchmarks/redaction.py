@@ -85,9 +85,7 @@ def speed(caller, data, scratch):
             began = time.perf_counter()
             frames = len(caller.as_file(clip))
             plain, seconds = time.perf_counter() - began, blur(caller, clip, [(0, np.array([0, 0, 8, 8]))])[2]
-            print(
-                f"{clip.path.stem}: {frames / seconds:.1f} frames a second, {seconds / plain:.1f} times its records' time"
-            )
+            print(f"{clip.path.stem}: {frames / seconds:.1f} frames a second, records {frames / plain:.1f}")
 
 
 def main():

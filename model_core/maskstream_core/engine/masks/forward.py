@@ -14,7 +14,7 @@ from maskstream_core.engine.masks.propagate import Motion, propagate
 from maskstream_core.engine.masks.records import Report, record
 from maskstream_core.engine.masks.scene import Scene
 from maskstream_core.engine.masks.warp import warp_between, warp_onward
-from maskstream_core.engine.support.context import Context
+from maskstream_core.engine.support.context import POINTED, Context
 from maskstream_core.types import FrameResult, Notice, ObjectId, Output
 
 
@@ -70,6 +70,8 @@ def _on_keyframe(context: Context, state: Masking, scene: Scene, prompt_ids: Map
     state = replace(state, objects=propagate(context, state.objects, scene, motion, targets))
     for number in due_prompts(request, scene.keyframe.index, state.placed):
         state = replace(state, placed=state.placed | {number})
+        if any(POINTED - number in own.target.expressions for own in state.objects.visible.values()):
+            continue  # For a blur, selection has chosen its object already.
         if not limit.has_room_for_a_prompt(request, state.objects):
             is_over = True
         elif objects := place(context, state.objects, scene, number, prompt_ids[number]):

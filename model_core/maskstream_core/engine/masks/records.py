@@ -36,6 +36,12 @@ class Report(msgspec.Struct, frozen=True):
         return replace(self, spans={id: span for id, span in self.spans.items() if id not in objects}), ended
 
 
+def askers(confidences: Mapping[int, float]) -> tuple[dict[int, float], tuple[int, ...]]:
+    """The sentences and the prompts among those who ask for an object. Labels are not told."""
+    prompts = tuple(sorted(POINTED - number for number in confidences if number <= POINTED))
+    return {number: own for number, own in confidences.items() if number >= 0}, prompts
+
+
 def record(
     request: Request, report: Report, frame: Frame, followed: Mapping[ObjectId, Followed], masks: MaskBatch[ObjectId]
 ) -> tuple[Report, FrameResult]:
@@ -44,8 +50,8 @@ def record(
     pointed, wholes = {id for id in ids if followed[id].prompts}, {id: followed[id].target.whole for id in ids}
     for id, (box, counts) in encode(masks.take(ids), pointed, frame.size, wholes).items():
         own, target = followed[id], followed[id].target
-        score, expressions = round(own.score, 4), {n: each for n, each in target.expressions.items() if n >= 0}
-        prompts = tuple(sorted({*own.prompts, *(POINTED - n for n in target.expressions if n <= POINTED)}))
+        score, (expressions, held) = round(own.score, 4), askers(target.expressions)
+        prompts = tuple(sorted({*own.prompts, *held}))
         instances.append(Instance(id, target.label, score, box, counts, expressions, prompts, target.whole or None))
     spans = {own.id: (report.spans.get(own.id, (frame.index,))[0], frame.index) for own in instances}
     matched = report.matched.union(*(followed[own.id].target.expressions for own in instances))

@@ -1,20 +1,21 @@
 """Putting covers into the records, as objects whose masks are boxes."""
 
 from collections import defaultdict
-from collections.abc import Container, Iterable, Sequence
+from collections.abc import Container, Sequence
 from dataclasses import replace as changed
 
 import numpy as np
 from msgspec.structs import replace
 
 from maskstream_core.engine.masks.encoding import boxes_as_mask
+from maskstream_core.engine.masks.records import askers
 from maskstream_core.engine.redaction import settings
 from maskstream_core.engine.redaction.covers import Covered, Covering
 from maskstream_core.engine.redaction.trails import Trail
 from maskstream_core.engine.selection.settings import WORTH_AN_OUTLINE
 from maskstream_core.engine.selection.wishes import Wish
 from maskstream_core.engine.tracking.keyframe import boxes_of
-from maskstream_core.geometry import areas, paired_overlaps, snapped
+from maskstream_core.geometry import areas, grown, shares_in, snapped
 from maskstream_core.interfaces import SELECTED
 from maskstream_core.types import FrameResult, Instance, ObjectId, Output, TrackEnd
 
@@ -45,17 +46,15 @@ def with_covers(
     return replace(state, spans=spans), Output(frames, ended), matched
 
 
-def _instance(
-    frame: FrameResult, trails: Sequence[Trail], numbers: Iterable[int], outlined: Instance | None
-) -> Instance:
+def _instance(frame: FrameResult, trails: list[Trail], numbers: set[int], outlined: Instance | None) -> Instance:
     best, boxes = max(trails, key=lambda own: own.score), snapped(boxes_of(trails), frame.size)
     score = round(best.score, 4)
-    expressions = {number: score for number in sorted(numbers) if number >= 0}
+    expressions, prompts = askers(dict.fromkeys(sorted(numbers), score))
     if outlined is None:
         whole = best.whole if best.kind and best.whole else None
-        return Instance(best.id, best.label, score, *boxes_as_mask(boxes, frame.size), expressions, (), whole)
-    fit = paired_overlaps(np.array(outlined.box), boxes).min()
-    if areas(best.box) < WORTH_AN_OUTLINE or fit < settings.OUTLINED_IOU:
+        return Instance(best.id, best.label, score, *boxes_as_mask(boxes, frame.size), expressions, prompts, whole)
+    reach = grown(np.array([outlined.box]), settings.OUTLINE_SLACK)
+    if areas(best.box) < WORTH_AN_OUTLINE or shares_in(boxes, reach).min() < settings.OUTLINED_SHARE:
         box, counts = boxes_as_mask(np.vstack([boxes, outlined.box]), frame.size)
         outlined = changed(outlined, box=box, counts=counts)
     return changed(outlined, expressions=expressions | dict(outlined.expressions))

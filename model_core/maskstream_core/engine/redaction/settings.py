@@ -74,7 +74,8 @@ LINK_IOU = 0.5
 LIVE_PIXELS = 100_000
 """The size of the picture that a stream's state keeps for flow."""
 
-OUTLINED_IOU = 0.75
-"""A large object is hidden by its outline alone, wherever that fills its cover so well."""
+OUTLINE_SLACK = 0.1
+OUTLINED_SHARE = 0.97
+"""A large object is hidden by its outline alone, if this share of its cover lies within that slack of the outline."""
 SAME_AS_BOX = 0.6
 """A caller's box means the track that it overlaps by this much."""

@@ -9,7 +9,7 @@ from maskstream_core.engine.redaction.check import leftovers
 from maskstream_core.engine.redaction.parts import Parts
 from maskstream_core.engine.redaction.pointed import pointed_at
 from maskstream_core.engine.redaction.views import crowded, is_large, tiles
-from maskstream_core.engine.redaction.wholes import Wholes
+from maskstream_core.engine.redaction.wholes import Wholes, as_spot
 from maskstream_core.engine.support.context import Context
 from maskstream_core.engine.tracking.keyframe import Keyframe, Spot, boxes_of
 from maskstream_core.engine.tracking.track import Tracked
@@ -27,6 +27,8 @@ def swept(context: Context, tracked: Tracked) -> Tracked:
     parts = sorted({own.part for own in subjects if own.part})
     classes = {label for own in subjects if not own.part for label in own.classes}
     spots = _spots(context, segment, keyframe, parts, classes) if parts or classes else []
+    if context.request.prompts:  # Any track may turn out to be pointed at.
+        spots += [_covering(as_spot(own)) for own in keyframe.detections if own.label not in classes]
     return tracked._replace(keyframe=replace(keyframe, spots=tuple(spots), pointed=pointed_at(context, tracked)))
 
 

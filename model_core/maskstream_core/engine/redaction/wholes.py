@@ -7,10 +7,14 @@ import numpy as np
 from maskstream_core.engine.redaction import settings
 from maskstream_core.engine.redaction.views import brightened
 from maskstream_core.engine.support.context import Context
-from maskstream_core.engine.tracking.keyframe import Keyframe, Spot
+from maskstream_core.engine.tracking.keyframe import Detection, Keyframe, Spot
 from maskstream_core.engine.tracking.track import STRIDE
 from maskstream_core.geometry import WHOLE, areas, at_edges, cut, distinct, fit, shares_in, within
 from maskstream_core.minqvis.gate import softmax
+
+
+def as_spot(detection: Detection) -> Spot:
+    return Spot(detection.label, detection.score, detection.box, detection.key)
 
 
 class Wholes:
@@ -31,9 +35,7 @@ class Wholes:
         counts = (scores > settings.DOUBTFUL) & (areas(boxes) > 0)
         entire = boxes[counts & ~is_piece]
         counts &= ~is_piece | (shares_in(boxes, entire).max(1, initial=0) < settings.HIDDEN_SHARE)
-        spots = [
-            Spot(own.label, own.score, own.box, own.key) for own in self._keyframe.detections if own.label in classes
-        ]
+        spots = [as_spot(own) for own in self._keyframe.detections if own.label in classes]
         for row in np.flatnonzero(counts)[np.argsort(-scores[counts], kind="stable")]:
             spots.append(Spot(self._labels[probabilities[row].argmax()], float(scores[row]), boxes[row]))
         kept = distinct(np.reshape([own.box for own in spots], (-1, 4)), settings.SAME_IOU)

@@ -6,6 +6,7 @@ import msgspec
 from msgspec.structs import replace
 
 from maskstream_core.engine.selection.selection import Seeds, Selection, Target, joined
+from maskstream_core.engine.selection.wishes import Wish
 from maskstream_core.engine.support.context import POINTED
 from maskstream_core.engine.tracking.keyframe import Keyframe
 from maskstream_core.labels import UNKNOWN
@@ -35,6 +36,8 @@ def with_holders(selection: Selection, holders: Holders, keyframes: Iterable[Key
     for own in holders:
         if own.id in labels:
             selection = _choosing(selection, own.prompt, own.id, labels[own.id])
+            wish = Wish(POINTED - own.prompt, frozenset(), frozenset({own.id}), frozenset())
+            selection = replace(selection, wishes=(*selection.wishes, wish))
     return selection, holders
 
 
