@@ -9,12 +9,26 @@ def saved(maskstream):
     return Path("saved.ndjson")
 
 
-@pytest.mark.parametrize("format", ["mp4", "matte", "blur", "coco", "ytvis", "mot"])
+@pytest.mark.parametrize("format", ["mp4", "matte", "coco", "ytvis", "mot"])
 def test_an_export_equals_what_segment_writes_and_loads_no_model(maskstream, saved, loads, format):
     assert maskstream("export", saved, "clip.mp4", "--format", format, "-o", "later").code == 0
     assert len(loads) == 1
     maskstream("segment", "clip.mp4", "--start", 0.1, "--format", format, "-o", "direct")
     assert Path("later").read_bytes() == Path("direct").read_bytes()
+
+
+def test_a_blur_needs_records_that_were_made_for_one(maskstream, saved):
+    refused = maskstream("export", saved, "clip.mp4", "--format", "blur", "-o", "later")
+    assert (refused.code, "--redact" in refused.err, Path("later").exists()) == (2, True, False)
+    maskstream("segment", "clip.mp4", "--redact", "-o", saved)
+    maskstream("export", saved, "clip.mp4", "--format", "blur", "-o", "later")
+    maskstream("segment", "clip.mp4", "--format", "blur", "-o", "direct")
+    assert Path("later").read_bytes() == Path("direct").read_bytes()
+
+
+def test_a_blur_tells_when_it_rests_on_weak_evidence(maskstream):
+    done = maskstream("segment", "clip.mp4", "--labels", "faces", "--format", "blur", "-o", "out.mp4")
+    assert (done.code, "weak evidence" in done.err, "0.0-0." in done.err) == (0, True, True)
 
 
 def test_chosen_ids(maskstream, saved):

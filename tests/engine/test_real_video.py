@@ -7,11 +7,12 @@ from maskstream.video import VideoFile
 from maskstream_core.geometry import paired_overlaps
 from maskstream_core.types import Prompt, Request
 from scripts.demo import SENTENCE, fetch_clip
-from tests.engine.driving import as_file, as_stream
+from tests.engine.driving import as_file, as_stream, mask_of
 
 CYCLIST = {112: (340, 0, 490, 270), 120: (343, 0, 492, 270), 130: (345, 0, 495, 265)}
 MAN_IN_A_SUIT = {30: (165, 0, 382, 272), 40: (349, 0, 584, 272)}
 BOLLARD = {200: (231, 98, 300, 272), 215: (200, 98, 272, 272), 230: (178, 98, 247, 272), 240: (165, 98, 237, 272)}
+HIS_FACE = {30: (268, 32, 308, 82), 33: (308, 28, 352, 80), 36: (368, 28, 414, 82)}
 KOREAN = ("길을 건너는 사람들을 " * 30)[:299]
 
 
@@ -68,3 +69,12 @@ def test_a_sentence_of_more_tokens_than_the_text_model_reads_gets_an_answer(engi
     request = Request(expressions={0: KOREAN}, labels=frozenset({"person"}))
     assert len(engine.models.selector.language.encoder.tokenizer(KOREAN)["input_ids"]) > 512
     assert [result.index for result in as_file(engine, images[120:123], request)] == [0, 1, 2]
+
+
+def test_a_blur_covers_a_dark_and_moving_face_from_the_first_frame_of_its_shot(engine, images):
+    results = as_file(engine, images[29:39], Request(expressions={0: "faces"}, redact=True))
+    for index, (x0, y0, x1, y1) in HIS_FACE.items():
+        result = results[index - 29]
+        covered = np.any([mask_of(own, result.size) for own in result.objects], 0)
+        assert covered[y0:y1, x0:x1].mean() > 0.9
+        assert covered.mean() < 0.25

@@ -1,5 +1,6 @@
 import io
 import weakref
+from contextlib import nullcontext
 
 import av
 import cv2
@@ -7,7 +8,9 @@ import numpy as np
 import pytest
 
 from maskstream.errors import ExportError
+from maskstream.exports import export
 from maskstream.exports.overlay import colour
+from maskstream.exports.weak import listed
 from maskstream.records import SessionWarning
 from maskstream.video import VideoFile
 from maskstream.video.picture import Converter
@@ -127,25 +130,47 @@ def test_blur_hides_a_margin_and_short_gaps_and_nothing_else():
     assert all(detail(index, rows < 25) > 100 for index in range(60))
 
 
-def test_blur_fails_if_something_may_be_left_in_view():
+@pytest.mark.parametrize(
+    ("code", "is_lifted"),
+    [("no_match", True), ("prompt_missed", True), ("object_limit", False), ("not_followed", False)],
+)
+def test_blur_fails_if_something_may_be_left_in_view(code, is_lifted):
     images, masks = clip()
-    objects = [[tracked(1, mask, expressions=[0])] for mask in masks]
-    source = encode(images)
-    assert exported("blur", records_of(objects, expressions=["the man"]), source)
-    with pytest.raises(ExportError, match="Nothing matched 'the dog'"):
-        exported("blur", records_of(objects, expressions=["the man", "the dog"]), source)
-    with pytest.raises(ExportError, match="Too many"):
-        exported(
-            "blur", records_of(objects, warnings=[SessionWarning(code="object_limit", message="Too many")]), source
-        )
-
-
-def test_parts_are_blurred_only_once_the_caller_has_chosen_them():
-    images, masks = clip()
-    records = records_of([[tracked(1, mask, "face", expressions=[0])] for mask in masks], expressions=["faces"])
-    with pytest.raises(ExportError, match="'face' may have missed some"):
+    records = red_records(masks, warnings=[SessionWarning(code=code, message="The cause")])
+    with pytest.raises(ExportError, match="The cause"):
         exported("blur", records, encode(images))
-    assert exported("blur", records, encode(images), ids={1})
+    with nullcontext() if is_lifted else pytest.raises(ExportError, match="The cause"):
+        assert exported("blur", records, encode(images), ids={1})
+
+
+def test_a_face_that_its_person_s_mask_goes_around_is_hidden():
+    noise, mask = np.random.default_rng(0).integers(0, 256, (240, 160, 3), np.uint8), np.zeros((240, 160), bool)
+    mask[10:230, 20:140], mask[20:70, 50:140] = True, False
+    ((_, shown),) = pictures(exported("blur", red_records([mask]), encode([noise])))
+    assert shown[25:65, 60:120].std() < 10
+
+
+@pytest.mark.parametrize("ids", [None, {1}])
+def test_ordinary_records_give_no_blur_and_the_message_says_how_to_get_one(ids):
+    images, masks = clip()
+    with pytest.raises(ExportError, match="--redact"):
+        exported("blur", red_records(masks, redact=False), encode(images), ids=ids)
+
+
+def test_a_blur_returns_its_weak_stretches():
+    images, masks = clip(50)
+    weak = {*range(5, 9), *range(12, 15), 40}
+    records = records_of([[tracked(1, mask, score=0.3 if n in weak else 0.9)] for n, mask in enumerate(masks)])
+    source = encode(images)
+    assert export("blur", records, io.BytesIO(), VideoFile(lambda: io.BytesIO(source))) == [(0.2, 0.56), (1.6, 1.6)]
+
+
+def test_a_long_list_of_stretches_is_shortened_by_joining_the_nearest():
+    stretches = [(3.0 * n + (n > 60) * 100, 3.0 * n + 1 + (n > 60) * 100) for n in range(500)]
+    shown = [tuple(map(float, own.split("-"))) for own in listed(stretches).split(", ")]
+    assert len(shown) == 100
+    assert all(any(low <= start and end <= high for low, high in shown) for start, end in stretches)
+    assert not any(low < 200 < high for low, high in shown)
 
 
 @pytest.mark.parametrize("format", VIDEOS)

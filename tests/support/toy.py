@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 
 from maskstream_core.engine import Engine
-from maskstream_core.geometry import WHOLE, grown, snapped
+from maskstream_core.geometry import WHOLE, cut, grown, snapped
 from maskstream_core.interfaces import Memory, Models, Prediction, Proposals, Queries
 from maskstream_core.language.subject import Subject
 
@@ -16,6 +16,8 @@ LABELS = ("person", "car", "dog", "bicycle")
 CRASHING, KILLING = (255, 0, 255), (0, 255, 255)
 UNSEEN = (255, 255, 255)
 """The colour of a thing that the segmenter has no class for."""
+DULL = 215
+"""The segmenter gives even odds to a shape that is nowhere as bright as this."""
 SURE = np.log(19)
 """The odds of a confidence of 0.95."""
 
@@ -45,7 +47,9 @@ class ToySegmenter:
         each = [boxes_of(image, colour) for colour in COLOURS.values()]
         classes, boxes = [number for number, own in enumerate(each) for _ in own], np.vstack(each)
         # Embeddings are as wide as the real ones, so that states are as large.
-        return Queries(10 * np.eye(5, dtype=np.float32)[classes], boxes, np.eye(4, 512, dtype=np.float32)[classes])
+        logits = 10 * np.eye(5, dtype=np.float32)[classes]
+        logits[:, -1] = [10 * (cut(image, box)[0].max() < DULL) for box in boxes]
+        return Queries(logits, boxes, np.eye(4, 512, dtype=np.float32)[classes])
 
 
 class ToyMaskModel:
@@ -110,6 +114,11 @@ class ToyGrounder:
             return Proposals(boxes, np.zeros(len(boxes)), np.zeros((len(boxes), 0)))
 
         return [of(subject) for subject in subjects]
+
+    def locate(self, image, kinds):
+        """Faces and plates are white."""
+        boxes = boxes_of(image, UNSEEN)
+        return boxes, np.zeros((len(boxes), len(kinds)))
 
     def recognise(self, subject, proposals, best, is_owned, looks):
         return np.array([SURE if look else 1.0 for look in looks])

@@ -145,6 +145,7 @@ def test_a_click_tracks_the_object_and_erases_the_run_before(page, service):
     page.get_by_role("checkbox", name="bicycle").check()
     with page.expect_request(re.compile("format=blur.*ids=")):  # Without ids, only what was clicked on is blurred.
         save(page, "blur")
+    expect(page.locator("#warning")).to_be_empty()
     page.get_by_role("button", name="Remove the click at 0:00.4").click()
     expect(page.locator("#picks button")).to_have_count(0)
     expect(page.locator("#tracks :checked")).to_have_count(2)

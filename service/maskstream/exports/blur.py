@@ -2,7 +2,7 @@
 
 from collections import deque
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import tee
 from typing import BinaryIO
 
@@ -12,16 +12,18 @@ import numpy as np
 from maskstream.errors import ExportError
 from maskstream.exports.chosen import LIFTED_WARNINGS
 from maskstream.exports.movie import Shot, with_pictures, write_results
-from maskstream.exports.patches import patches
+from maskstream.exports.patches import Patch, patches
 from maskstream.exports.results import Results
 from maskstream.exports.weak import Stretch, note_weak
-from maskstream.records import FrameRecord
+from maskstream.records import FrameRecord, TrackedObject
 from maskstream_core.blurring import Outlines, hide
 
 HOLD = 0.5
 """Seconds for which an object stays hidden before and after each sighting. Twice this is the longest gap bridged."""
 MAX_LOOKAHEAD = 240
 """Frames, in case their times stand still."""
+HEAD = 0.3
+"""The share of a person's height in which no notch is left open, since a mask may go around a face."""
 
 # Each of these means that something which the caller wanted hidden may be in plain view.
 UNSAFE_WARNINGS = ("no_match", "prompt_missed", "object_limit", "not_followed")
@@ -91,8 +93,16 @@ def _regions(records: Iterable[FrameRecord]) -> Iterator[list[Outlines]]:
     for position, record in enumerate(records):
         waiting.append((position, record.time))
         for tracked, patch in patches(record, record.objects[0].mask.size) if record.objects else ():
-            coming.setdefault(tracked.id, deque()).append(Sighting(position, record.time, patch.outlines(holes=False)))
+            coming.setdefault(tracked.id, deque()).append(Sighting(position, record.time, _outlines(tracked, patch)))
         while record.time - waiting[0][1] > 2 * HOLD or len(waiting) > MAX_LOOKAHEAD:
             yield release()
     while waiting:
         yield release()
+
+
+def _outlines(tracked: TrackedObject, patch: Patch) -> Outlines:
+    outlines = patch.outlines(holes=False)
+    if tracked.label != "person":
+        return outlines
+    top = replace(patch, mask=patch.mask[: max(round(HEAD * len(patch.mask)), 1)])
+    return *outlines, cv2.convexHull(np.concatenate(top.outlines(holes=False)))

@@ -9,6 +9,7 @@ import numpy as np
 from maskstream_core.engine.grounding import settings
 from maskstream_core.geometry import areas, grown, overlaps, shares_in, within
 from maskstream_core.interfaces import Proposals
+from maskstream_core.language import private
 from maskstream_core.language.subject import Subject
 from maskstream_core.table import TrackTable
 from maskstream_core.types import NO_ID, ObjectId
@@ -56,6 +57,14 @@ class Sought:
             owners = np.where(is_held, np.array(list(boxes))[likeliest], NO_ID)
         kept = np.isin(owners, [id for whole in self.wholes for id in whole.ids]) | (not is_named)
         return Owned(proposals.where(kept), owners[kept])
+
+    def owners(self) -> dict[ObjectId, np.ndarray]:
+        """The boxes of those here that may have the subject, if it is a face or a number plate."""
+        if (part := private.part_called(self.subject.noun)) not in private.LABELS:
+            return {}
+        tables = self.wholes if self.subject.whole else [self.table]
+        tables = [own.only(np.isin(own.labels, list(private.OWNERS[part]))) for own in tables]
+        return {id: box for own in tables for id, box in self._boxes(own, 0).items()}
 
     def tracks_at(self, boxes: np.ndarray) -> list[ObjectId]:
         """The track that each box is. A dress may fill its wearer's box, and is not she."""

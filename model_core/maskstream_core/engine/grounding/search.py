@@ -11,15 +11,18 @@ from msgspec.structs import replace
 from maskstream_core.engine.grounding import settings
 from maskstream_core.engine.grounding.looks import compact, look_at
 from maskstream_core.engine.grounding.places import Owned, Place, Sought
+from maskstream_core.engine.grounding.sheets import on_owners
 from maskstream_core.engine.grounding.weighing import support
 from maskstream_core.engine.support.context import Context
 from maskstream_core.engine.support.journal import Journal, Resumable
 from maskstream_core.engine.tracking.crops import crop
-from maskstream_core.geometry import WHOLE, areas, at_edges, centres, cut, hull, intersections, overlaps
+from maskstream_core.engine.tracking.keyframe import boxes_of
+from maskstream_core.geometry import WHOLE, areas, at_edges, centres, cut, hull, intersections, overlaps, shares_in
 from maskstream_core.interfaces import Look, Proposals
+from maskstream_core.language import nouns
 from maskstream_core.language.subject import Subject
 from maskstream_core.table import TrackTable
-from maskstream_core.types import ObjectId
+from maskstream_core.types import NO_ID, ObjectId
 
 
 class Sighting(msgspec.Struct, frozen=True):
@@ -59,6 +62,7 @@ class Search:
             sightings = yield from self._judged(each, proposed, best)
             if (view := _closer_view(sightings, table.aspect)) is not None:
                 sightings = yield from self._from_closer(each, view, sightings, best)
+            sightings += yield from self._on_owners(each, sightings)
             result.append([own for own in sightings if own.odds > least and (own.track or may_be_new)])
         return result
 
@@ -82,6 +86,26 @@ class Search:
             if (overlap := overlaps(own.box[None], boxes)[0]).max() > settings.SEEN_TWICE_IOU:
                 closer[place] = replace(own, odds=(own.odds + before[overlap.argmax()].odds) / 2 + settings.SEEN_TWICE)
         return [*closer, *compress(before, ~is_inside)]
+
+    def _on_owners(self, sought: Sought, before: Sequence[Sighting]) -> Resumable[list[Sighting]]:
+        """A face or a plate is sought once more on the crop of each track that has none yet."""
+        seen = [own for own in before if own.odds > 0]
+        owners = {id: box for id, box in sought.owners().items() if id not in {own.whole for own in seen}}
+
+        def seek() -> list[Sighting]:
+            part, found = nouns.head(sought.subject.noun), list(seen)
+            each = on_owners(self._context, sought.place.image(), part, np.array(list(owners.values())))
+            for id, (boxes, logits, merits) in zip(owners, each, strict=True):
+                is_new = shares_in(boxes, boxes_of(found)).max(1, initial=0) < settings.SEEN_TWICE_IOU
+                if (odds := np.where(is_new, merits - settings.EVEN_LOGIT, 0)).max(initial=0) > 0:
+                    row = odds.argmax()
+                    found.append(
+                        Sighting(sought.frame, boxes[row], float(logits[row]), float(odds[row]), None, id, NO_ID)
+                    )
+            return found[len(seen) :]
+
+        key = f"frame {sought.frame} owners {sought.subject.text}"
+        return (yield from self._journal.once(key, list[Sighting], seek)) if owners else []
 
     def _judged(self, sought: Sought, owned: Owned, best: float) -> Resumable[list[Sighting]]:
         grounder, subject, (proposals, owners) = self._context.models.grounder, sought.subject, owned

@@ -62,6 +62,17 @@ LINK_SPEED = 1.5
 """A sighting goes on from an earlier one within this many of its sizes, and so many more for each second between."""
 LINK_SECONDS = 5.0
 
+SHEET_SIDE = 768
+GRID = 4
+"""Owners' crops are laid on a sheet, so many to a side. On `privacy`, 2 and 3 find no more faces or plates."""
+PLATE_LEAD = 0.5
+"""The region model is this much readier to see a plate than a face."""
+EVEN_LOGIT = -2.5
+"""An owner's best box with this logit is as likely as not its face or plate."""
+OUT_OF_PLACE = 1.0
+"""What a box loses from its logit if it is not where the part must be."""
+ON_ITS_OWNER = 0.6
+
 CROWD_ODDS = 1.5
 """Once one track of a plural's class has these odds, the small and the cut-off count unless as much speaks against."""
 DETAIL_TRUST = 1.75

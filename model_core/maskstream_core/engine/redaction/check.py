@@ -9,10 +9,11 @@ import numpy as np
 from msgspec.structs import replace
 
 from maskstream_core.blurring import hide_box
+from maskstream_core.engine.grounding.sheets import locate
 from maskstream_core.engine.redaction import settings
-from maskstream_core.engine.redaction.parts import distinct_spots, locate, spot
-from maskstream_core.engine.redaction.views import brightened
+from maskstream_core.engine.redaction.parts import distinct_spots, spot
 from maskstream_core.engine.support.context import Context
+from maskstream_core.engine.support.pictures import brightened
 from maskstream_core.engine.tracking.keyframe import Spot, boxes_of
 from maskstream_core.geometry import areas, cut, shares_in, snapped, within
 

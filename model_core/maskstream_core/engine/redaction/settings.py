@@ -14,10 +14,6 @@ TILE_SHARE = 1 / 3
 SMALL = 0.015
 CROWD = 5
 """A tile with so many detections under that share of the frame is searched, and checked, whatever the frame's size."""
-DARK = 130
-BRIGHTENED = 215
-GAMMA = 1.3
-"""A picture whose highlights lie below `DARK` has them raised to `BRIGHTENED`, and its shadows by this gamma."""
 
 DOUBTFUL = 0.4
 """A detection counts from this score. The least for the owner of a face in `privacy` is 0.54."""
@@ -26,27 +22,17 @@ LIKELY = 0.7
 SURE = 0.9
 SAME_IOU = 0.55
 
-SHEET_SIDE = 768
-GRID = 4
-"""Owners' crops are laid on a sheet, so many to a side. On `privacy`, 2 and 3 hide no more."""
 MOST_OWNERS = 96
 """Beyond these, the least sure have the place where the part must be hidden, unseen."""
 LEAST_OWNER = 24
 """Pixels along its longer side. In a smaller owner, no part is sought, and the place where it must be is hidden."""
-PLATE_LEAD = 0.5
-"""The region model is this much readier to see a plate than a face."""
 FOUND = -2.0
 """From this logit a box shows the part, wherever it lies."""
-WEAK = -2.5
-"""A box with this logit scores a half."""
 HOPELESS = -5.5
 """Down to this, an owner's best box is hidden."""
 OWNER_SIDES = (80, 320)
 PLACED = (-2.5, -4.5)
 """Below this, so is the place where the part must be. It runs between those sizes of owner, in pixels."""
-OUT_OF_PLACE = 1.0
-"""What a box outside that place loses from its logit."""
-ON_ITS_OWNER = 0.6
 SAME_PART_IOU = 0.4
 PART_MARGIN = 0.07
 WHOLE_MARGIN = 0.03

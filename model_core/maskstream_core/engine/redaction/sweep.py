@@ -8,7 +8,7 @@ from maskstream_core.engine.redaction import settings
 from maskstream_core.engine.redaction.check import leftovers
 from maskstream_core.engine.redaction.parts import Parts
 from maskstream_core.engine.redaction.pointed import pointed_at
-from maskstream_core.engine.redaction.views import crowded, is_large, tiles
+from maskstream_core.engine.redaction.tiles import crowded, is_large, tiles
 from maskstream_core.engine.redaction.wholes import Wholes, as_spot
 from maskstream_core.engine.support.context import Context
 from maskstream_core.engine.tracking.keyframe import Keyframe, Spot, boxes_of

@@ -5,8 +5,8 @@ from collections.abc import Collection
 import numpy as np
 
 from maskstream_core.engine.redaction import settings
-from maskstream_core.engine.redaction.views import brightened
 from maskstream_core.engine.support.context import Context
+from maskstream_core.engine.support.pictures import brightened
 from maskstream_core.engine.tracking.keyframe import Detection, Keyframe, Spot
 from maskstream_core.engine.tracking.track import STRIDE
 from maskstream_core.geometry import WHOLE, areas, at_edges, cut, distinct, fit, shares_in, within

@@ -1,7 +1,9 @@
-"""Pictures that are saved with a session."""
+"""Pictures as they are saved with a session, and as they are shown to a model."""
 
 import cv2
 import numpy as np
+
+_DARK, _BRIGHT, _GAMMA = 130, 215, 1.3
 
 
 def compress(image: np.ndarray, quality: int | None) -> bytes:
@@ -16,3 +18,11 @@ def compress(image: np.ndarray, quality: int | None) -> bytes:
 
 def decompress(data: bytes) -> np.ndarray:
     return cv2.cvtColor(np.asarray(cv2.imdecode(np.frombuffer(data, np.uint8), cv2.IMREAD_COLOR)), cv2.COLOR_BGR2RGB)
+
+
+def brightened(image: np.ndarray) -> np.ndarray:
+    """A dark picture with its highlights raised to near white, and its shadows a little more. Any other as it is."""
+    highlights = max(float(np.percentile(image[::4, ::4].max(-1), 97)), 1)
+    if highlights >= _DARK:
+        return image
+    return cv2.LUT(image, (_BRIGHT * (np.arange(256) / highlights) ** (1 / _GAMMA)).clip(0, 255).astype(np.uint8))

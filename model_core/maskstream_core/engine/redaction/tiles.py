@@ -1,8 +1,7 @@
-"""The ways in which a keyframe is shown to the models: in tiles, and brightened."""
+"""Cutting a keyframe into tiles, in which the models see it from closer."""
 
 from itertools import product
 
-import cv2
 import numpy as np
 
 from maskstream_core.engine.redaction import settings
@@ -28,11 +27,3 @@ def crowded(views: np.ndarray, boxes: np.ndarray) -> np.ndarray:
     """Those that hold several small boxes. Where the detector sees a few of a crowd, it has missed more."""
     small = boxes[areas(boxes) < settings.SMALL]
     return views[(shares_in(small, views) > 0.5).sum(0) >= settings.CROWD]
-
-
-def brightened(image: np.ndarray) -> np.ndarray:
-    highlights = max(float(np.percentile(image[::4, ::4].max(-1), 97)), 1)
-    if highlights >= settings.DARK:
-        return image
-    levels = settings.BRIGHTENED * (np.arange(256) / highlights) ** (1 / settings.GAMMA)
-    return cv2.LUT(image, levels.clip(0, 255).astype(np.uint8))
