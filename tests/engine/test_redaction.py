@@ -14,7 +14,7 @@ from maskstream_core.engine.redaction.tiles import tiles
 from maskstream_core.geometry import areas, shares_in
 from maskstream_core.language.subject import Subject
 from maskstream_core.types import Frame, Prompt, Request
-from tests.engine.driving import as_file, as_stream, file_steps, mask_of
+from tests.engine.driving import as_file, as_stream, file_steps, frames_of, mask_of
 from tests.support.toy import toy_models
 
 both_ways = pytest.mark.parametrize("run", [as_file, as_stream])
@@ -168,6 +168,23 @@ def test_a_click_on_a_part_hides_its_whole(run):
         assert binary_fill_holes(covered(results[step]))[body(20 + step)].mean() > 0.95
         assert not covered(results[step])[body(200)].any()
     assert {own.prompts for own in results[-1].objects} == {(0,)}
+
+
+def test_someone_who_was_clicked_is_hidden_on_a_guess_in_a_shot_with_no_click():
+    images = [street(20)] * 3 + [street()] * 12 + [street(250)[::-1].copy()] * 3
+    engine, request = asking(prompts=(Prompt(0, points=((40, 120, True),)),))
+    last = as_file(engine, images, request, fps=1)[-1]
+    assert covered(last)[::-1][body(250)].all()
+    assert [(own.prompts, own.score < 0.5) for own in last.objects] == [((0,), True)]
+
+
+@pytest.mark.parametrize(("frame", "codes"), [(0, []), (3, ["not_followed"])])
+def test_a_stream_reports_a_click_in_mid_shot(frame, codes):
+    engine, request = asking(prompts=(Prompt(frame, points=((40, 120, True),)),))
+    state = engine.start()
+    for own in frames_of([street(20)] * 5):
+        state = engine.step(state, own, request)[0]
+    assert [own.code for own in engine.finish(state, request)[1]] == codes
 
 
 def sign(step):

@@ -70,6 +70,17 @@ def save(page, format):
     return download.value
 
 
+def test_a_blur_on_weak_evidence_is_saved_with_its_times(page, service):
+    page.goto(service.url)
+    images = [image.copy() for image in IMAGES]
+    for image in images:
+        image[-30:-10, 10:30] = (0, 190, 0)  # The toy detector is unsure of a dull colour.
+    choose(page, encode(images))
+    finished(page, "2 objects in 30 frames.")
+    save(page, "blur")
+    expect(page.locator("#warning")).to_contain_text("weak evidence in these seconds, so watch them: 0.0-1.2")
+
+
 def test_a_dropped_video_is_tracked_and_downloads_in_each_format(page, service):
     page.goto(service.url)
     dropped = page.evaluate_handle(

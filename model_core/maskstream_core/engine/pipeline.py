@@ -7,7 +7,7 @@ look-ahead. A file with sentences is tracked to its end first, chosen from with 
 time for its masks. Every step gives a state from which the work can go on elsewhere.
 """
 
-from collections.abc import Generator, Iterable, Iterator
+from collections.abc import Generator, Iterator
 from dataclasses import dataclass, field
 from functools import partial
 from itertools import tee
@@ -21,11 +21,10 @@ from maskstream_core.engine.keyframes.split import split_again, split_file, spli
 from maskstream_core.engine.masks.backward import Gap, is_cut_short, not_followed, plan, step_back
 from maskstream_core.engine.masks.forward import mask_frame, mask_keyframe
 from maskstream_core.engine.masks.scene import Scene
-from maskstream_core.engine.redaction.covers import Covered, cover_file, cover_live
-from maskstream_core.engine.redaction.records import with_covers
+from maskstream_core.engine.redaction.covers import cover_file, cover_live
 from maskstream_core.engine.redaction.sweep import swept
 from maskstream_core.engine.selection import hindsight, online
-from maskstream_core.engine.selection.pointed import holders_on, with_holders, with_seeds
+from maskstream_core.engine.selection.pointed import with_holders
 from maskstream_core.engine.selection.selection import everything
 from maskstream_core.engine.state import State
 from maskstream_core.engine.state.entries import Selected
@@ -35,9 +34,9 @@ from maskstream_core.engine.support.journal import Journal
 from maskstream_core.engine.support.prefetch import Window, prefetch
 from maskstream_core.engine.tracking import crops
 from maskstream_core.engine.tracking.keyframe import Keyframe
-from maskstream_core.engine.tracking.track import Tracked, Tracking, track
+from maskstream_core.engine.tracking.track import Tracked, track
 from maskstream_core.minqvis.tracker import Tracker
-from maskstream_core.types import ObjectId, Output, Stage, Video
+from maskstream_core.types import Output, Stage, Video
 
 
 @dataclass(frozen=True)
@@ -78,7 +77,7 @@ class Pipeline:
     def _straight_through(self, state: State) -> Iterator[Step]:
         context, items = self.context, self._tracked(state, for_masks=True)
         for (segment, tracking, keyframe), scene in prefetch(self._scene_of_everything, items, context.look_ahead):
-            state = _after(_with_tracking(state, tracking, keyframe), segment)
+            state = _after(state.tracked(tracking, keyframe), segment)
             if keyframe is None:
                 masking, output = mask_frame(context, state.masking, segment)
             else:
@@ -88,7 +87,7 @@ class Pipeline:
             state = replace(state, masking=masking)
             if context.request.redact:
                 covered = cover_live(state.covering, segment, scene, state.tracking.next_id)
-                state, output = _covered(state, output, covered, tracking.labels)
+                state, output = state.covered(output, covered, tracking.labels)
             yield Step(state, "track", state.cursor.done, output=output, tracked=keyframe is not None)
 
     def track_to_log(self, state: State) -> Pass:
@@ -98,7 +97,7 @@ class Pipeline:
             assert keyframe is not None
             position = state.cursor.keyframes
             gathered, ended = crops.release(crops.gather(state.crops, keyframe, segment, wanted), tracking.keys, wanted)
-            state = _after(_with_tracking(state, tracking, keyframe), segment).at(keyframes=position + 1)
+            state = _after(state.tracked(tracking, keyframe), segment).at(keyframes=position + 1)
             state = replace(state, crops=gathered)
             if kept := snapshot(self.context, position, keyframe, segment, state.snapshot_time):
                 state = replace(state, snapshot_time=keyframe.time)
@@ -117,15 +116,13 @@ class Pipeline:
         context, frames, count = self.context, state.cursor.done, len(state.chapters)
         for number, chapter in self.log.chapters(state):
             journal = Journal(context.look_ahead, self.log.notes(state))
-            work = hindsight.select(context, journal, state.links, chapter, state.tracking.next_id)
+            work = hindsight.select(context, journal, chapter, state.links, state.holders, state.tracking.next_id)
             try:
                 while True:
                     state, entries = append(state, [next(work)])
                     yield Step(state, "select", frames * number // count, entries)
             except StopIteration as finished:
-                links, selection, next_id = finished.value
-            selection, holders = with_holders(selection, state.holders, chapter.keyframes)
-            selection = with_seeds(selection, holders, chapter.keyframes)
+                selection, links, holders, next_id = finished.value
             state = replace(state, links=links, holders=holders, tracking=state.tracking.reserving_up_to(next_id))
             state, entries = append_selection(state, Selected(selection, *plan(context, chapter.keyframes, selection)))
             yield Step(state, "select", frames * (number + 1) // count, entries)
@@ -155,9 +152,8 @@ class Pipeline:
             window.release_oldest()
             if context.request.redact:
                 covered = cover_file(state.covering, scene, (own.scene for own in window), state.tracking.next_id)
-                state, output = _covered(
-                    state, output, covered, (id for id, last in last_seen.items() if last > scene.keyframe.index)
-                )
+                later = (id for id, last in last_seen.items() if last > scene.keyframe.index)
+                state, output = state.covered(output, covered, later)
             yield Step(state, "render", state.cursor.done, output=output)
 
     def _tracked(self, state: State, *, for_masks: bool) -> Iterator[Tracked]:
@@ -192,27 +188,16 @@ class Pipeline:
         recent, tracking, selection = online.select(context, state.recent, state.tracking, keyframe, image, visible)
         selection, holders = with_holders(selection, state.holders, recent.keyframes)
         state = replace(state, recent=recent, tracking=tracking, holders=holders)
-        return state, Scene.of(context, segment, keyframe, selection)
+        scene = Scene.of(context, segment, keyframe, selection)
+        if keyframe.pointed and keyframe.camera is not None:
+            state = replace(state, masking=state.masking.noting(not_followed(scene)))
+        return state, scene
 
 
 class _Logged(NamedTuple):
     scene: Scene
     chapter: int
     gaps: list[Gap]
-
-
-def _with_tracking(state: State, tracking: Tracking, keyframe: Keyframe | None) -> State:
-    return replace(state, tracking=tracking, holders=state.holders + (holders_on(keyframe) if keyframe else ()))
-
-
-def _covered(state: State, output: Output, covered: Covered, tracks: Iterable[ObjectId]) -> tuple[State, Output]:
-    """`tracks` are the ids that may come back."""
-    may_return = {*tracks, *state.masking.objects.followed}
-    covering, output, matched = with_covers(output, covered, state.covering.wishes, may_return)
-    masking = replace(state.masking, report=state.masking.report.matching(matched))
-    return replace(
-        state, covering=covering, masking=masking, tracking=state.tracking.reserving_up_to(covered.next_id)
-    ), output
 
 
 def _after(state: State, segment: Segment) -> State:

@@ -61,7 +61,9 @@ def as_owners(subject: Subject) -> tuple[Subject, ...]:
     # Nobody hides a dinner plate.
     part = PLATE if nouns.head(subject.noun) == "plate" else part_called(subject.noun)
     if not part or any(own.classes and not own.classes & OWNERS[part] for own in subject.whole):
-        return (replace(subject, excepted=excepted),)
+        # The detector calls many a car a truck.
+        classes = subject.classes | {"truck"} if subject.several and "car" in subject.classes else subject.classes
+        return (replace(subject, classes=classes, excepted=excepted),)
     if wholes := [own for own in subject.whole if own.classes]:
         return tuple(replace(own, part=part, excepted=(*own.excepted, *excepted)) for own in wholes)
     is_theirs = not subject.landmark_classes or subject.landmark_classes & OWNERS[part]

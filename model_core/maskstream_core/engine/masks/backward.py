@@ -103,7 +103,7 @@ def is_cut_short(gaps: Sequence[Gap], scene: Scene, before: Objects) -> bool:
 
 def not_followed(scene: Scene) -> Notice:
     time = f"{scene.keyframe.time:.1f} s"
-    return Notice("not_followed", f"An object was followed back as far as {time}. Point at it before then too.")
+    return Notice("not_followed", f"An object could not be followed back from {time}. Point at it before then too.")
 
 
 def _first_unreached(keyframes: Sequence[Keyframe], last_seen: int | None, place: int) -> int:

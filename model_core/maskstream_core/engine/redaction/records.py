@@ -32,8 +32,9 @@ def with_covers(
         wishes = state.wishes if frame is output.frames[-1] else (*earlier, *state.wishes)
         wanted, numbers = defaultdict(list), defaultdict[ObjectId, set[int]](set)
         for own in trails:
-            if asking := {wish.number for wish in wishes if wish.takes(own.label, own.whole)}:
-                wanted[own.id].append(own)
+            if taking := [wish for wish in wishes if wish.takes(own.label, own.whole)]:
+                asking, is_a_guess = {wish.number for wish in taking}, all(wish.is_a_guess for wish in taking)
+                wanted[own.id].append(replace(own, score=settings.GUESS) if is_a_guess else own)
                 numbers[own.id] |= asking
                 matched |= asking if own.whole or own.score > SELECTED else set()
         objects = {own.id: own for own in frame.objects}

@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 from msgspec.structs import replace
@@ -15,6 +16,7 @@ from maskstream_core.engine.grounding.snapshots import Snapshot
 from maskstream_core.engine.grounding.track_looks import LoggedLooks, with_looks
 from maskstream_core.engine.selection import settings
 from maskstream_core.engine.selection.answer import answers
+from maskstream_core.engine.selection.pointed import Holders, lookalikes, with_holders, with_seeds
 from maskstream_core.engine.selection.selection import Selection, selected
 from maskstream_core.engine.support.context import Context
 from maskstream_core.engine.support.journal import Journal, Resumable
@@ -91,14 +93,24 @@ class Logged:
         return {place: own for place, own in enumerate(confidences.tolist()) if own > SELECTED}
 
 
+class Chosen(NamedTuple):
+    selection: Selection
+    links: Links
+    holders: Holders
+    next_id: ObjectId
+
+
 def select(
-    context: Context, journal: Journal, before: Links, chapter: Chapter, first_id: ObjectId
-) -> Resumable[tuple[Links, Selection, ObjectId]]:
-    """What is found gets ids from `first_id` on. Last comes the first id that is still free."""
-    logged, given = Logged(context, journal, chapter, first_id), {}
-    links = yield from logged.link(before)
+    context: Context, journal: Journal, chapter: Chapter, links: Links, holders: Holders, next_id: ObjectId
+) -> Resumable[Chosen]:
+    """What is found gets ids from `next_id` on."""
+    logged, given = Logged(context, journal, chapter, next_id), {}
+    links = yield from logged.link(links)
     for number, subjects in context.subjects.items():
         given[number] = yield from answers(context, logged, logged.choose, subjects)
-    selection = selected(context, given, logged.table)
+    selection = replace(selected(context, given, logged.table), ids=logged.ids)
+    selection, holders = with_holders(selection, holders, chapter.keyframes)
+    selection = with_seeds(selection, holders, chapter.keyframes)
+    wishes = selection.wishes + (yield from lookalikes(logged, holders))
     rejected = frozenset(logged.table.ids.tolist()).difference(selection.targets)
-    return links, replace(selection, ids=logged.ids, rejected=rejected), logged.registry.next_id
+    return Chosen(replace(selection, rejected=rejected, wishes=wishes), links, holders, logged.registry.next_id)

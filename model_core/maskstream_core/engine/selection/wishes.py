@@ -21,7 +21,8 @@ class Wish(msgspec.Struct, frozen=True, array_like=True):
     """Some classes, or one part."""
     only: frozenset[ObjectId] | None
     """The tracks that a single subject means. A plural has none: it means all but those that it is known not to."""
-    spared: frozenset[ObjectId]
+    spared: frozenset[ObjectId] = frozenset()
+    is_a_guess: bool = False
 
     def takes(self, label: str, whole: ObjectId) -> bool:
         if label in OWNERS or self.labels & OWNERS.keys():

@@ -1,18 +1,22 @@
 """All that a session remembers: each stage's own state, and how far the work has come."""
 
+from collections.abc import Iterable
+
 import msgspec
 from msgspec.structs import replace
 
 from maskstream_core.engine.keyframes.schedule import Schedule
 from maskstream_core.engine.masks.backward import Backward
 from maskstream_core.engine.masks.forward import Masking
-from maskstream_core.engine.redaction.covers import Covering
+from maskstream_core.engine.redaction.covers import Covered, Covering
+from maskstream_core.engine.redaction.records import with_covers
 from maskstream_core.engine.selection.online import Recent
-from maskstream_core.engine.selection.pointed import Holders
+from maskstream_core.engine.selection.pointed import Holders, holders_on
 from maskstream_core.engine.tracking.crops import TrackCrops
+from maskstream_core.engine.tracking.keyframe import Keyframe
 from maskstream_core.engine.tracking.linking import Links
 from maskstream_core.engine.tracking.track import Tracking
-from maskstream_core.types import Stage, TrackKey
+from maskstream_core.types import ObjectId, Output, Stage, TrackKey
 
 
 class Cursor(msgspec.Struct, frozen=True):
@@ -60,6 +64,17 @@ class State(msgspec.Struct, frozen=True):
 
     def at(self, **cursor: int | Stage) -> "State":
         return replace(self, cursor=replace(self.cursor, **cursor))
+
+    def tracked(self, tracking: Tracking, keyframe: Keyframe | None) -> "State":
+        return replace(self, tracking=tracking, holders=self.holders + (holders_on(keyframe) if keyframe else ()))
+
+    def covered(self, output: Output, covered: Covered, tracks: Iterable[ObjectId]) -> tuple["State", Output]:
+        """With a segment's covers, and its output with them. `tracks` are the ids that may come back."""
+        may_return = {*tracks, *self.masking.objects.followed}
+        covering, output, matched = with_covers(output, covered, self.covering.wishes, may_return)
+        masking = replace(self.masking, report=self.masking.report.matching(matched))
+        tracking = self.tracking.reserving_up_to(covered.next_id)
+        return replace(self, covering=covering, masking=masking, tracking=tracking), output
 
     def for_other_models(self, fingerprint: str, checkpoints: dict[str, str]) -> "State":
         """Without the embeddings and memories, which would mean nothing to them. Ids and boxes carry on."""
