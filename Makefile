@@ -19,8 +19,7 @@ test: programs lint models
 	$(BIN)/pytest --ignore tests/deploy
 
 # The chart, the Compose file and the images' steps, as far as they run without Docker.
-test-deploy: .venv/installed-dev deploy-tools
-	scripts/require.sh redis-server
+test-deploy: programs models deploy-tools
 	PATH="$(CURDIR)/.tools/deploy/bin:$$PATH" $(BIN)/pytest tests/deploy
 
 lint: .venv/installed-dev

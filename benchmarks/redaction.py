@@ -44,7 +44,7 @@ def blur(caller, clip, secrets):
 
 
 def crowds(caller, data, scratch):
-    print("| sentence | clip | boxes | hidden | altered | frames a second |\n" + "| --- " * 6 + "|")
+    print("| sentence | clip | boxes | hidden | altered |\n" + "| --- " * 5 + "|")
     for sentence, part in SECRETS.items():
         for clip in sets.identity_clips(data / "identity"):
             (case,) = clip.cases
@@ -53,8 +53,8 @@ def crowds(caller, data, scratch):
                 (n, box.clip(0, size)) for n, own in case.labels.items() for box in within(own.boxes[own.counted], part)
             ]
             secrets = [(frame, box) for frame, box in boxes if min(box[2:] - box[:2]) >= 3]
-            hidden, altered, seconds = blur(caller, sets.Clip(clip.path, (replace(case, sentence=sentence),)), secrets)
-            figures = f"{len(hidden)} | {np.mean(hidden):.1%} | {altered:.0%} | {len(case.labels) / seconds:.1f}"
+            hidden, altered, _ = blur(caller, sets.Clip(clip.path, (replace(case, sentence=sentence),)), secrets)
+            figures = f"{len(hidden)} | {np.mean(hidden):.1%} | {altered:.0%}"
             print(f"| {sentence} | {clip.path.stem} | {figures} |", flush=True)
 
 
@@ -80,12 +80,15 @@ def sizes(caller, data, scratch):
 
 
 def speed(caller, data, scratch):
-    for clip in sets.listed_clips(data / "privacy"):
-        if clip.path.suffix == ".mp4":
-            began = time.perf_counter()
-            frames = len(caller.as_file(clip))
-            plain, seconds = time.perf_counter() - began, blur(caller, clip, [(0, np.array([0, 0, 8, 8]))])[2]
-            print(f"{clip.path.stem}: {frames / seconds:.1f} frames a second, records {frames / plain:.1f}")
+    clips = [clip for clip in sets.listed_clips(data / "privacy") if clip.path.suffix == ".mp4"]
+    crowd = min(sets.identity_clips(data / "identity"), key=lambda clip: len(clip.cases[0].labels))
+    clips += [sets.Clip(crowd.path, (replace(crowd.cases[0], sentence=sentence),)) for sentence in SECRETS]
+    for clip in clips:
+        began = time.perf_counter()
+        frames = len(caller.as_file(clip))
+        plain, blurred = time.perf_counter() - began, blur(caller, clip, [(0, np.array([0, 0, 8, 8]))])[2]
+        rates = f"{frames / blurred:.1f} frames a second as a blur, {frames / plain:.1f} as ordinary records"
+        print(f"{clip.path.stem}, {clip.cases[0].sentence}: {rates}", flush=True)
 
 
 def main():

@@ -224,7 +224,7 @@ def test_errors_and_warnings_are_plain_text(page, service):
     choose(page, encode(IMAGES[:12]))
     expect(page.locator("#warning")).to_contain_text("<img src=x>")
     page.click("[value=blur]")
-    expect(page.get_by_role("alert")).to_contain_text("Nothing matched 'the <img src=x> green one'")
+    expect(page.get_by_role("alert")).to_contain_text("Nothing matched sentence 0: the <img src=x> green one")
 
 
 def test_it_asks_for_a_key_and_says_when_the_service_is_gone(page, cluster):

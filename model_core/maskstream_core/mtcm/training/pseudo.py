@@ -93,7 +93,7 @@ class Examiner:
             return
         sentences = dict(enumerate(own.sentence for own in asked))
         # Naming every class rules out a search, which would take most of the time.
-        request = Request(expressions=sentences, labels=frozenset(self.engine.labels))
+        request = Request(expressions=sentences, labels=frozenset(self.engine.models.segmenter.labels))
         for own, questions in zip(
             asked, self.engine.questions(lambda start: iter(frames[start:]), request), strict=True
         ):
