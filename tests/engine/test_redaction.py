@@ -99,6 +99,20 @@ def test_an_exception_spares_one_face_and_a_whole_singles_one_out(run):
         assert not mask[face(shown)].any()
 
 
+def test_a_doubtful_exception_spares_nobody():
+    engine, request = asking(replace(FACES, excepted=(LEFTMOST,)))
+    engine.models.grounder.confirm = lambda labels, scores, looks: np.full(len(labels), 0.5)
+    engine.models.grounder.recognise = lambda subject, proposals, *_: np.full(len(proposals.boxes), -5.0)
+    assert covered(as_file(engine, [street(20, 200)] * 3, request)[-1])[face(20)].all()
+
+
+@both_ways
+def test_covers_go_on_when_the_frames_change_their_size(run):
+    engine, request = asking(FACES)
+    results = run(engine, [street(20)] * 4 + [cv2.resize(street(20), None, fx=2, fy=2)] * 4, request)
+    assert all(covered(own)[::2, ::2][face(20)].all() for own in results[4:])
+
+
 def test_a_face_that_cannot_be_placed_is_hidden_where_it_must_be_and_scores_as_weak():
     engine, request = asking(FACES)
     blind(engine)

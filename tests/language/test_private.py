@@ -2,7 +2,7 @@
 
 import pytest
 
-from maskstream_core.language.private import as_owners
+from maskstream_core.language.private import as_owners, reworded
 
 FACES = """faces|the face|Faces.|every face|human faces|all visible faces|people's faces|peoples faces|everyone's face|
 the faces of all pedestrians|Blur faces|please anonymise all the faces|faces in the crowd|their faces"""
@@ -28,6 +28,11 @@ def read(parser):
 def test_wordings_that_mean_all(read, wordings, parts):
     for sentence in wordings.split("|"):
         assert {(own.part, own.is_bare) for own in read(sentence)} == {(part, True) for part in parts}, sentence
+
+
+@pytest.mark.parametrize("sentence", ["the person faces the camera", "hide of the cow", "a plate of food"])
+def test_other_uses_of_those_words_stay(sentence):
+    assert reworded(sentence) == sentence
 
 
 @pytest.mark.parametrize("sentence", ["every face except the woman's", "all faces but the woman's face"])

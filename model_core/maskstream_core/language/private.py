@@ -17,11 +17,11 @@ LABELS = (FACE, PLATE)
 
 _ISSUED = "licen[cs]e|number|registration|reg|vehicle|cars?|truck|motorcycle"
 _REWORDINGS = (
-    (r"^\s*(please\s+)?(blur|hide|anonymi[sz]e|redact|pixelate|censor|obscure)(\s+out)?\s+(?=\w)", ""),
+    (r"^\s*(please\s+)?(blur|hide|anonymi[sz]e|redact|pixelate|censor|obscure)(\s+out)?\s+(?=\w)(?!of\b)", ""),
     (r"\s&\s", " and "),
     (rf"\b(?:(?:{_ISSUED})[\s-]*)+plate(?:\s+number)?(s?)\b", rf"{PLATE}\1"),
     (r"\b(?:(?:vehicle|car)\s+registration(?:\s+number)?|registration\s+number|licen[cs]e\s+tag)(s?)\b", rf"{PLATE}\1"),
-    (r"\b(?:human|peoples?|persons?)\s+(faces?)\b", r"\1"),
+    (r"\b(?:human|peoples|persons)\s+(faces?)\b", r"\1"),
     (r"\b(\w+s)['\u2019](?=\s)", r"\1's"),
     (r"\b(faces?|plates?)\s*[,/+]\s*(?=(license\s+)?plate|face)", r"\1 and "),
 )

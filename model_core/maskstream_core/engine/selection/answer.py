@@ -1,7 +1,7 @@
 """From a subject to the objects that it means: grounding says what may be meant, and the selector which."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -42,8 +42,11 @@ def answer(context: Context, footage: Footage, choose: Choose, subject: Subject)
     failed, excepted = candidates.failed or subject.which, set[ObjectId]()
 
     if confidences.any() and subject.excepted:
-        others = yield from answers(context, footage, choose, subject.excepted)
-        excepted = {id for own in others for id in own.confidences}
+        # For a blur, a doubt that hides something must not spare it.
+        least = settings.SURE_ENOUGH_TO_SPARE if context.request.redact else 0
+        strict = replace(context, request=replace(context.request, redact=False))
+        others = yield from answers(strict, footage, choose, subject.excepted)
+        excepted = {id for own in others for id, confidence in own.confidences.items() if confidence > least}
         excepted |= {id for id, find in candidates.finds.items() if find.whole in excepted}
         confidences, failed = confidences * ~np.isin(table.ids, list(excepted)), "except"
     meant = {id: own for id, own in zip(table.ids.tolist(), confidences.tolist(), strict=True) if own}

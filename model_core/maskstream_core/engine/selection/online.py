@@ -57,7 +57,7 @@ def select(
     table = tabulate(list(recent.keyframes), confirmed(recent.keyframes))
     every = [each for own in subjects.values() for subject in own for each in subject.with_relatives()]
     looks, heads = recent.looks, any(own.needs_head for own in every)
-    if any(own.classes and not (redact and own.is_bare) for own in every):
+    if any(own.classes and not (redact and own.is_bare and not own.excepted) for own in every):
         looks = complete(look_at_newest(context, journal, table, image, looks, heads), context.on_progress)
     visible = {} if keyframe.camera is None else visible
     for id in visible.keys() - set(table.ids.tolist()):

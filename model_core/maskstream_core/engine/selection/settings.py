@@ -23,3 +23,5 @@ WORTH_AN_OUTLINE = 0.06
 """For a blur, one of a plural gets a mask beside its cover if it ever fills this share of the frame."""
 NEARLY_AS_ALIKE = 0.05
 """In another shot, a pointed object is taken to be each track whose cosine with it is this near to the best."""
+SURE_ENOUGH_TO_SPARE = 0.7
+"""For a blur, an exception holds from this confidence."""

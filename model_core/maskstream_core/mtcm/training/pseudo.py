@@ -68,7 +68,7 @@ class Examiner:
 
     def labelled(self, source: RealEvidence, data: Path, decode: Decoder) -> Iterator[list[Labelled]]:
         """Each clip's."""
-        file, labels = read_coco(data / source.stills.annotations), self.engine.labels
+        file, labels = read_coco(data / source.stills.annotations), self.engine.models.segmenter.labels
         still = PseudoClips(file, source.stills.model_copy(update={"pasted": 0}), data, labels)
         moving = PseudoClips(file, source.stills, data, labels)
         for number in range(source.pictures + source.clips):
