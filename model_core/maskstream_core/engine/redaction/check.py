@@ -39,4 +39,4 @@ def leftovers(
 def _are_left(boxes: np.ndarray, covers: np.ndarray) -> np.ndarray:
     shares = shares_in(boxes, covers)
     is_blob = (shares > settings.BLOB_SHARE) & (shares_in(covers, boxes).T > settings.HIDDEN_SHARE)
-    return ~((shares > settings.HIDDEN_SHARE) | is_blob).any(1)
+    return ((shares > settings.HIDDEN_SHARE) | is_blob).sum(1) == 0

@@ -102,7 +102,7 @@ def _continued(
     old: Sequence[Trail], seen: Sequence[Trail], next_id: ObjectId
 ) -> tuple[list[Trail], dict[int, int], ObjectId]:
     """A keyframe's trails, those `seen` first, and for each of them that goes on from an old one, that one's place."""
-    partners, trails, ids = links(old, seen), [], count(next_id)
+    partners, trails, ids = links(old, seen), list[Trail](), count(next_id)
     for place, own in enumerate(seen):
         if place in partners:
             last = old[partners[place]]
