@@ -31,19 +31,23 @@ class Parts:
         rows = np.flatnonzero(self._sides >= settings.LEAST_OWNER)[: settings.MOST_OWNERS]
         for row, (boxes, logits, merits) in zip(rows, on_owners(context, image, part, wholes[rows]), strict=True):
             self._merits[row] = best = merits.max(initial=-np.inf)
-            counts = (logits > settings.FOUND) | ((merits == best) & (best > settings.HOPELESS))
+            counts = (logits > settings.FOUND) | ((merits == best) & (best > self._hopeless(row)))
             self.seen += [spot(part, box, logit) for box, logit in zip(boxes[counts], logits[counts], strict=True)]
 
     def to_hide(self, leftovers: Sequence[Spot]) -> list[Spot]:
         """With what the check has found, and the place where the part must be on each owner that still has none."""
         seen = self._with_owners(distinct_spots([*self.seen, *leftovers]))
         placed = {own.key for own in seen if own.is_tracked and own.score > SELECTED}
-        bars = np.interp(np.log(self._sides.clip(1)), np.log(settings.OWNER_SIDES), settings.PLACED)
+        bars = _by_size(self._sides, settings.PLACED)
         return seen + [
             Spot(self._part, settings.GUESS, zone.clip(0, 1), owner.key)
             for owner, zone, is_lost in zip(self._owners, self._zones, self._merits < bars, strict=True)
             if is_lost and owner.key not in placed and (owner.is_tracked or owner.score > settings.LIKELY)
         ]
+
+    def _hopeless(self, row: int) -> float:
+        is_sure = self._owners[row].is_tracked or self._owners[row].score > settings.SURE
+        return settings.HOPELESS if is_sure else float(_by_size(self._sides[row], settings.HOPELESS_ON_A_DOUBT))
 
     def _with_owners(self, parts: Sequence[Spot]) -> list[Spot]:
         """A track has one at most, so that to spare someone never spares the face beside theirs."""
@@ -56,6 +60,10 @@ class Parts:
             if is_on[row, column]:
                 result[row] = replace(parts[row], key=self._owners[tracked[column]].key)
         return result
+
+
+def _by_size(sides: np.ndarray, ends: tuple[float, float]) -> np.ndarray:
+    return np.interp(np.log(sides.clip(1)), np.log(settings.OWNER_SIDES), ends)
 
 
 def spot(part: str, box: np.ndarray, logit: float) -> Spot:

@@ -30,11 +30,13 @@ FOUND = -2.0
 """From this logit a box shows the part, wherever it lies."""
 HOPELESS = -5.5
 """Down to this, an owner's best box is hidden."""
+HOPELESS_ON_A_DOUBT = (-5.5, -3.0)
+"""The same for a doubtful owner, between `OWNER_SIDES`. A large one with no sign of the part is a false detection."""
 OWNER_SIDES = (80, 320)
-PLACED = (-2.5, -4.5)
+PLACED = (-2.5, -5.5)
 """Below this, so is the place where the part must be. It runs between those sizes of owner, in pixels."""
 SAME_PART_IOU = 0.4
-PART_MARGIN = 0.07
+PART_MARGIN = 0.04
 WHOLE_MARGIN = 0.03
 """What a cover has around a part or a whole, as a share of its size. The export adds its own."""
 HIDDEN_SHARE = 0.7
