@@ -155,6 +155,12 @@ def test_a_short_shot_is_covered_from_its_first_frame_and_no_cover_crosses_a_cut
         assert mask[::-1][face(250)].all() == is_second
 
 
+def test_someone_who_appears_just_before_a_cut_is_covered():
+    images = [street(20)] * 2 + [street(20, 200)] + [street()[::-1].copy()] * 3
+    engine, request = asking(FACES)
+    assert covered(as_file(engine, images, request)[2])[face(200)].all()
+
+
 def test_a_large_frame_is_searched_at_its_own_resolution():
     engine, request = asking(PEOPLE)
     full = np.full((2160, 3840, 3), 140, np.uint8)

@@ -40,7 +40,7 @@ class Segment:
 
 
 def segments(frames: Iterable[Scheduled], previous: Frame | None, *, with_pictures: bool = True) -> Iterator[Segment]:
-    """A file's, after the keyframe `previous`. Its last frame is made a keyframe, so others have one on each side."""
+    """A file's, after the keyframe `previous`. A shot's last frame is made one, so others have one on each side."""
 
     def held(frame: Frame) -> Frame:
         image = thumbnail(grey(frame.image), settings.HELD_PIXELS) if with_pictures else _NO_PICTURE
@@ -50,7 +50,12 @@ def segments(frames: Iterable[Scheduled], previous: Frame | None, *, with_pictur
         return Segment(replace(end, is_keyframe=True), waiting[1:-1], [frame.image for frame in waiting])
 
     waiting = [held(previous)] if previous else []
+    latest = None
     for item in frames:
+        if latest and len(waiting) > 1 and item.schedule and item.schedule.flow is None:
+            yield ending(latest)
+            waiting = waiting[-1:]
+        latest = item
         waiting += [held(item.frame)] * (1 if waiting else 2)
         if item.is_keyframe:
             yield ending(item)
