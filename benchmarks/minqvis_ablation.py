@@ -1,75 +1,46 @@
-"""MiNQVIS's ablation with heads trained on the frozen DETR, replayed on the detections of `tracking.py`.
+"""MiNQVIS's ablation, on the keyframes of `balanced`. Each part is taken from the shipped tracker in turn.
 
-python benchmarks/minqvis_ablation.py DATA/stills DATA/identity
+    python -m benchmarks.minqvis_ablation DATA
+
+The scorers are not trained again, so a row shows what the tracker leans on, not what it could learn to do without.
 """
 
 import argparse
-import tempfile
 from dataclasses import replace
-from functools import cache, partial
+from functools import partial
 from pathlib import Path
 
-import torch
-from tracking import load_clips, measure, ours
-
+from benchmarks.tracking import HEADER, load_clips, measure, ours, report
+from maskstream_core.engine.profiles import PROFILES
+from maskstream_core.labels import COCO_LABELS
 from maskstream_core.minqvis.head import TrackingHead
+from maskstream_core.minqvis.scorers import shipped_scorers
 from maskstream_core.minqvis.settings import PAPER, TrackerSettings
-from maskstream_core.training.head import Example, HeadRecipe
-from maskstream_core.training.loop import train
-from maskstream_core.training.recipe_files import read_recipe
-
-TRACKERS = {"paper's association": replace(PAPER, scale=TrackerSettings.scale), "ours": TrackerSettings()}
-
-# The gate in training, the gate at inference, VPCL, and the memory.
-ARMS = {
-    "none": (False, False, False, "momentum"),
-    "gate": (True, True, False, "momentum"),
-    "VPCL": (False, False, True, "momentum"),
-    "dual memory": (False, False, False, "both"),
-    "gate, VPCL, momentum": (True, True, True, "momentum"),
-    "gate, VPCL, history": (True, True, True, "history"),
-    "all": (True, True, True, "both"),
-    "all, gate in training only": (True, False, True, "both"),
-    "all, gate at inference only": (False, True, True, "both"),
-}
+from maskstream_core.minqvis.tracker import Tracker
+from maskstream_core.weights import SHIPPED
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("stills", type=Path, help="instances.json and images/")
-    parser.add_argument("identity", type=Path, help="videos/NAME.mp4 and gt/NAME.txt")
-    parser.add_argument("--cache", type=Path, default=Path("runs/detections"))
+    parser.add_argument("data", type=Path, help="the folder that holds the sets")
+    parser.add_argument("--cache", type=Path, default=Path("runs/quality"))
     options = parser.parse_args()
-    clips, path = load_clips(options.identity, options.cache), options.cache / "pseudo-clips.pt"
-    if not path.exists():
-        torch.save([tuple(example) for example in read_recipe("detr-head").examples(options.stills)], path)
+    clips = load_clips(options.data / "identity", options.cache, PROFILES["balanced"].interval, "balanced")
+    head, scorers, usual = TrackingHead.load(SHIPPED / "detr-head"), shipped_scorers(), TrackerSettings()
 
-    class Cached(HeadRecipe):
-        def examples(self, data):
-            return [Example(*parts) for parts in torch.load(path)]
+    def row(name, settings=usual, scorers=scorers, head=head, hindsight=True):
+        tracker = Tracker(COCO_LABELS, settings, scorers)
+        report(name, measure(clips, partial(ours, tracker=tracker, head=head, hindsight=hindsight)))
 
-    @cache
-    def trained(gate, vpcl):
-        changes = ["losses.gamma=0", "losses.gate=0"] * (not gate) + ["losses.vpcl=0"] * (not vpcl)
-        recipe = Cached(**dict(read_recipe("detr-head", changes)))
-        with tempfile.TemporaryDirectory() as folder:
-            return train(recipe, options.stills, Path(folder), None, lambda progress: None).model
-
-    def cell(settings, head):
-        scores = measure(clips, partial(ours, settings=settings, head=head))
-        return f"{scores['IDF1']:.1f} / {scores['HOTA']:.1f} / {scores['switches']}"
-
-    print("IDF1 / HOTA / id switches", *TRACKERS, sep=" | ")
-    print("untrained features", *(cell(settings, None) for settings in TRACKERS.values()), sep=" | ", flush=True)
-    uncalibrated = TrackingHead(**trained(True, True).config)
-    uncalibrated.embedding = trained(True, True).embedding
-    print("embedding head alone", *(cell(each, uncalibrated) for each in TRACKERS.values()), sep=" | ", flush=True)
-    for name, (in_training, at_inference, vpcl, memory) in ARMS.items():
-        cells = [
-            cell(replace(each, gamma=each.gamma * at_inference, memory=memory), trained(in_training, vpcl))
-            for each in TRACKERS.values()
-        ]
-        print(name, *cells, sep=" | ", flush=True)
+    print(HEADER)
+    row("all")
+    row("no hindsight", hindsight=False)
+    row("DETR's own odds as the gate", scorers=scorers._replace(gate=lambda rows: rows[:, 0]))
+    row("no VPCL head", head=None)
+    row("momentum alone", replace(usual, memory="momentum"))
+    row("history alone", replace(usual, memory="history"))
+    row("as printed, with the head", PAPER, hindsight=False)
+    row("the same, with a gate of 0.98 and cosines times 10", replace(PAPER, gamma=0.98, scale=10), hindsight=False)
 
 
 if __name__ == "__main__":

@@ -3,133 +3,129 @@
 The peers come from the `trackers` package, which asks for the desktop build of OpenCV:
 
     pip install supervision && pip install --no-deps trackers==2.6.1
-    python benchmarks/tracking.py DATA/identity --peers
+    python -m benchmarks.tracking DATA --peers
 """
 
 import argparse
-from dataclasses import dataclass
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
-import torch
 from scipy.optimize import linear_sum_assignment
 
+from benchmarks.quality import measures, sets
+from benchmarks.quality.cache import CachingRuntime
+from benchmarks.quality.variants import VARIANTS
 from maskstream.video import VideoFile
 from maskstream_core.checkpoints import find
 from maskstream_core.config import ModelConfig
-from maskstream_core.datasets.mot import Boxes, read_sequences
-from maskstream_core.engine.keyframes.camera import movement
+from maskstream_core.datasets.mot import Boxes
 from maskstream_core.engine.keyframes.schedule import scheduled
 from maskstream_core.engine.profiles import PROFILES
+from maskstream_core.engine.tracking.keyframe import Keyframe
+from maskstream_core.engine.tracking.linking import Links, link
+from maskstream_core.engine.tracking.track import detections_of
 from maskstream_core.evaluation.tracking import DISTRACTORS, count, overlaps, tracking_scores
-from maskstream_core.geometry import fit
-from maskstream_core.interfaces import Queries
 from maskstream_core.labels import COCO_LABELS
-from maskstream_core.minqvis.colours import signatures, with_colours
+from maskstream_core.minqvis.colours import with_colours
 from maskstream_core.minqvis.gate import gate, softmax
 from maskstream_core.minqvis.head import TrackingHead
+from maskstream_core.minqvis.pieces import Cutting
+from maskstream_core.minqvis.scorers import shipped_scorers
 from maskstream_core.minqvis.settings import PAPER, TrackerSettings
 from maskstream_core.minqvis.tracker import Roster, Tracker
+from maskstream_core.minqvis.training.footage import sample
+from maskstream_core.minqvis.training.looks import through
 from maskstream_core.models.detr import DetrSegmenter
-from maskstream_core.runtime import Runtime
 from maskstream_core.types import Request
+from maskstream_core.weights import SHIPPED
 
 PERSON = COCO_LABELS.index("person")
+HEADER = "| tracker | IDF1 as given | over the variants | HOTA | id switches |\n" + "| --- " * 5 + "|"
 
 
-@dataclass
-class Clip:
-    name: str
-    video: VideoFile
-    truth: Boxes
+@dataclass(frozen=True)
+class Seen:
+    clip: sets.Clip
+    is_variant: bool
     size: np.ndarray
-    times: list
-    queries: list
-    colours: list
-    movements: list
+    frames: list
+    samples: list
 
 
-def load_clips(folder, cache, profile="accurate"):
-    """Detections are made once, without any trained head, and kept in `cache`."""
-    clips = []
-    for sequence in read_sequences(folder):
-        video, path = VideoFile.from_path(sequence.source), cache / f"{sequence.name}-{profile}.npz"
-        if not path.exists():
-            detect(video, path, PROFILES[profile].detector_pixels)
-        saved = dict(np.load(path))
-        queries, colours, times, movements, schedule = [], [], [], [], None
-        for frame in video.frames(0):
-            rows = saved["frames"] == frame.index
-            queries.append(
-                Queries(*(saved[part][rows].astype(np.float32) for part in ("logits", "boxes", "embeddings")))
-            )
-            colours.append(signatures(frame.image, queries[-1].boxes))
-            (item,) = scheduled(schedule, [frame], 0, Request(), ())
-            times.append(frame.time)
-            movements.append(movement(item.schedule.flow) if item.schedule.flow else None)
-            schedule = item.schedule.restarted(frame.time)
-        clips.append(
-            Clip(sequence.name, video, sequence.truth, np.tile(frame.size[::-1], 2), times, queries, colours, movements)
-        )
-    return clips
+def load_clips(folder, cache, interval=0, profile="accurate"):
+    """Each clip and its variants, with the detector's queries and no head. An `interval` of 0 takes every frame."""
+    runtime = CachingRuntime(cache / "networks", "auto", True)
+    segmenter = DetrSegmenter(find(ModelConfig.segmenter_model, "segmenter_model"), runtime)
+
+    def seen(clip, variant):
+        clip, frames, samples = variant.of(clip, cache / "variants") if variant else clip, [], []
+        for item in scheduled(None, VideoFile.from_path(clip.path).frames(0), interval, Request(), ()):
+            if item.is_keyframe:
+                frame, before, pixels = item.frame, samples[-1] if samples else None, PROFILES[profile].detector_pixels
+                samples.append(sample(segmenter, frame.image, pixels, frame.time, item.schedule.flow, before))
+                frames.append(frame.index)
+        return Seen(clip, bool(variant), np.tile(frame.size[::-1], 2), frames, samples)
+
+    with ThreadPoolExecutor(2) as pool:
+        variants = None, *VARIANTS.values()
+        made = [pool.submit(seen, clip, variant) for clip in sets.identity_clips(folder) for variant in variants]
+    return [own.result() for own in made]
 
 
-def detect(video, path, pixels):
-    segmenter, rows = DetrSegmenter(find(ModelConfig.segmenter_model, "segmenter_model"), Runtime()), []
-    for frame in video.frames(0):
-        found = segmenter.queries(frame.image, fit(frame.size[1] / frame.size[0], pixels, 32))
-        kept = softmax(found.logits, -1)[:, -1] < 0.95
-        rows.append((np.full(kept.sum(), frame.index), found.logits[kept], found.boxes[kept], found.embeddings[kept]))
-    path.parent.mkdir(parents=True, exist_ok=True)
-    columns = map(np.concatenate, zip(*rows, strict=True))
-    np.savez(path, **dict(zip(("frames", "logits", "boxes", "embeddings"), columns, strict=True)))
+def ours(seen, tracker, head, hindsight=True):
+    """For each keyframe, the box of each id."""
+    roster, cutting, keyframes, pieces = Roster(), Cutting(), [], []
+    for index, own in zip(seen.frames, through(head, seen.samples) if head else seen.samples, strict=True):
+        found = gate(own.queries, tracker.settings, tracker.scorers.gate, [PERSON])
+        found = with_colours(found, own.colours[found.queries])
+        roster, tracks = tracker.update(roster, found, own.time, own.movement)
+        cutting, ended = cutting.after(tracks, found)
+        keyframes.append(Keyframe(index, own.time, 1, own.camera, detections_of(tracks, found, cutting)))
+        pieces += ended
+    ids = link(tracker, Links(), keyframes, [*pieces, *cutting.open.values()], roster.next_id).ids if hindsight else {}
+    return [{id: own.box for own in each.detections if (id := ids.get(own.key, own.id))} for each in keyframes]
 
 
-def ours(clip, settings, head=None):
-    """Rows of frame, id and box in pixels."""
-    tracker, roster = Tracker(COCO_LABELS, settings), Roster()
-    for number, (queries, time, moved) in enumerate(zip(clip.queries, clip.times, clip.movements, strict=True), 1):
-        if head is not None:
-            with torch.inference_mode():
-                logits, embeddings = head(torch.from_numpy(queries.logits), torch.from_numpy(queries.embeddings))
-            queries = Queries(logits.numpy(), queries.boxes, embeddings.numpy())
-        found = gate(queries, settings, [PERSON])
-        found = with_colours(found, clip.colours[number - 1][found.queries], settings)
-        roster, seen = tracker.update(roster, found, time, moved)
-        yield from ((number, track.id, *track.box * clip.size) for track, _ in seen if track.id)
-
-
-def peer(clip, name, threshold):
+def peer(seen, name, threshold):
     import supervision
     import trackers
 
-    options = {"frame_rate": clip.video.probe().fps, "high_conf_det_threshold": threshold}
+    video = VideoFile.from_path(seen.clip.path)
+    options = {"frame_rate": video.probe().fps, "high_conf_det_threshold": threshold}
     if name != "OCSORT":
         options["track_activation_threshold"] = threshold
-    tracker = getattr(trackers, f"{name}Tracker")(**options)
-    frames = clip.video.frames(0, full_size=True) if name == "BoTSORT" else None
-    for number, queries in enumerate(clip.queries, 1):
-        scores = softmax(queries.logits, -1)[:, PERSON]
-        found = supervision.Detections((queries.boxes * clip.size)[scores > 0.1], confidence=scores[scores > 0.1])
-        found = (
-            tracker.update(found, np.ascontiguousarray(next(frames).image[..., ::-1]))
-            if frames
-            else tracker.update(found)
-        )
-        yield from ((number, key + 1, *box) for key, box in zip(found.tracker_id, found.xyxy, strict=True) if key >= 0)
+    tracker, frames = getattr(trackers, f"{name}Tracker")(**options), video.frames(0, full_size=True)
+    for own in seen.samples:
+        scores = softmax(own.queries.logits, -1)[:, PERSON]
+        found = supervision.Detections((own.queries.boxes * seen.size)[scores > 0.1], confidence=scores[scores > 0.1])
+        picture = [np.ascontiguousarray(next(frames).image[..., ::-1])] if name == "BoTSORT" else []
+        found = tracker.update(found, *picture)
+        yield {key + 1: box / seen.size for key, box in zip(found.tracker_id, found.xyxy, strict=True) if key >= 0}
 
 
-def measure(clips, method):
-    """Mean IDF1 and HOTA over the clips, and their id switches together, with boxes matched at an IoU of 0.5."""
-    scores, switches = [], 0
-    for clip in clips:
-        rows = np.array(list(method(clip))).reshape(-1, 6)
-        sizes, ones = rows[:, 4:] - rows[:, 2:4], np.ones(len(rows), int)
-        found = Boxes(rows[:, 0].astype(int), rows[:, 1].astype(int), np.c_[rows[:, 2:4], sizes], ones > 0, ones)
-        scores.append(tracking_scores([count(clip.truth, found)]))
-        switches += id_switches(clip.truth, found)
-    return {name: np.mean([score[name] for score in scores]) for name in ("IDF1", "HOTA")} | {"switches": switches}
+def judged(seen, answers):
+    """IDF1 as `benchmarks.quality` has it. HOTA and id switches, with boxes matched at an IoU of 0.5."""
+    (case,), answers = seen.clip.cases, dict(zip(seen.frames, answers, strict=True))
+    labels = {frame: case.labels[frame] for frame in answers}
+    objects = {
+        n: [SimpleNamespace(id=id, box=box * seen.size) for id, box in own.items()] for n, own in answers.items()
+    }
+    (verdict,) = measures.judge_ids(replace(seen.clip, cases=(replace(case, labels=labels),)), objects)
+    truth = as_boxes(
+        (n, *row) for n, own in labels.items() for row in zip(own.ids, own.counted, own.boxes, strict=True)
+    )
+    found = as_boxes((n, own.id, True, own.box) for n, each in objects.items() for own in each)
+    return verdict.score, tracking_scores([count(truth, found)])["HOTA"], id_switches(truth, found)
+
+
+def as_boxes(rows):
+    frames, ids, counted, corners = map(np.array, zip(*rows, strict=True))
+    sides = np.hstack([corners[:, :2], corners[:, 2:] - corners[:, :2]])
+    return Boxes(frames + 1, ids, sides, counted, np.where(counted, 1, min(DISTRACTORS)))
 
 
 def id_switches(truth, found):
@@ -145,29 +141,35 @@ def id_switches(truth, found):
     return switches
 
 
-def report(name, scores):
-    print(
-        f"{name:28} IDF1 {scores['IDF1']:5.1f}  HOTA {scores['HOTA']:5.1f}  id switches {scores['switches']}",
-        flush=True,
+def measure(clips, method):
+    """The cells of `HEADER`. The last two are over the variants too: a mean, and the sum over the clips of one."""
+    scores, is_variant = (
+        np.array([judged(own, method(own)) for own in clips]),
+        np.array([own.is_variant for own in clips]),
     )
+    return scores[~is_variant, 0].mean(), *scores[is_variant, :2].mean(0), scores[is_variant, 2].sum() / len(VARIANTS)
+
+
+def report(name, figures):
+    print(f"| {name} | {' | '.join(f'{own:.1f}' for own in figures)} |", flush=True)
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("folder", type=Path, help="videos/NAME.mp4 and gt/NAME.txt")
-    parser.add_argument("--cache", type=Path, default=Path("runs/detections"))
-    parser.add_argument("--profile", choices=PROFILES, default="accurate", help="whose detector size to use")
-    parser.add_argument("--head", type=Path, help="a folder with a trained tracking head")
+    parser.add_argument("data", type=Path, help="the folder that holds the sets")
+    parser.add_argument("--cache", type=Path, default=Path("runs/quality"))
     parser.add_argument("--peers", action="store_true")
     options = parser.parse_args()
-    clips = load_clips(options.folder, options.cache, options.profile)
-    head = TrackingHead.load(options.head) if options.head else None
-    report("maskstream", measure(clips, lambda clip: ours(clip, TrackerSettings(), head)))
-    report("MiNQVIS as printed", measure(clips, lambda clip: ours(clip, PAPER, head)))
+    clips, head = load_clips(options.data / "identity", options.cache), TrackingHead.load(SHIPPED / "detr-head")
+    learned, printed = (Tracker(COCO_LABELS, own, shipped_scorers()) for own in (TrackerSettings(), PAPER))
+    print(HEADER)
+    report("maskstream, a file", measure(clips, partial(ours, tracker=learned, head=head)))
+    report("maskstream, live", measure(clips, partial(ours, tracker=learned, head=head, hindsight=False)))
     for name in ("ByteTrack", "OCSORT", "BoTSORT") if options.peers else ():
-        tried = {t: measure(clips, partial(peer, name=name, threshold=t)) for t in (0.7, 0.9, 0.95, 0.98, 0.99, 0.995)}
-        best = max(tried, key=lambda threshold: tried[threshold]["IDF1"])
+        tried = {t: measure(clips, partial(peer, name=name, threshold=t)) for t in (0.9, 0.95, 0.98, 0.99, 0.995)}
+        best = max(tried, key=lambda threshold: tried[threshold][1])
         report(f"{name} at {best}", tried[best])
+    report("MiNQVIS as printed", measure(clips, partial(ours, tracker=printed, head=head, hindsight=False)))
 
 
 if __name__ == "__main__":

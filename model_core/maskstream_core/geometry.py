@@ -88,7 +88,7 @@ def _common(a: np.ndarray, b: np.ndarray) -> np.ndarray:
     return np.maximum(np.minimum(a[..., 2:], b[..., 2:]) - np.maximum(a[..., :2], b[..., :2]), 0).prod(-1)
 
 
-def grown(box: np.ndarray, share: float, least: float | np.ndarray = 0.0) -> np.ndarray:
+def grown(box: np.ndarray, share: float | np.ndarray, least: float | np.ndarray = 0.0) -> np.ndarray:
     """A box with a margin of `share` of its width and height on each side."""
     margin = np.maximum(share * (box[..., 2:] - box[..., :2]), least)
     return np.concatenate([box[..., :2] - margin, box[..., 2:] + margin], -1)

@@ -1,7 +1,7 @@
 """What the engine asks of its models. All of them may be called from several threads at once."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Protocol
 
 import msgspec
@@ -9,6 +9,7 @@ import numpy as np
 
 from maskstream_core.language.subject import Subject
 from maskstream_core.mask_batch import MaskBatch
+from maskstream_core.minqvis.scorers import Scorers, shipped_scorers
 from maskstream_core.table import TrackTable
 
 
@@ -206,3 +207,5 @@ class Models:
     device: str = "cpu"
     parallelism: int = 2
     """How many threads should call them at once."""
+    scorers: Scorers = field(default_factory=shipped_scorers)
+    """The tracker's."""

@@ -9,7 +9,9 @@ from maskstream_core.grounding.vocabulary import VOCABULARY_FILE, Vocabulary
 from maskstream_core.interfaces import Appearance, Models, RegionModel, Segmenter
 from maskstream_core.language.parsing import Parser
 from maskstream_core.language.reading import Language
+from maskstream_core.minqvis import scorers as tracking
 from maskstream_core.minqvis.head import TrackingHead
+from maskstream_core.minqvis.settings import PAPER
 from maskstream_core.models.detr import DetrSegmenter
 from maskstream_core.models.owl import Owl
 from maskstream_core.models.sam_model import SamMaskModel
@@ -24,7 +26,7 @@ from maskstream_core.weights import SHIPPED, own_or_shipped
 
 def load_engine(config: ModelConfig) -> Engine:
     runtime = runtime_for(config)
-    engine = Engine(load_models(config, runtime))
+    engine = Engine(load_models(config, runtime), PAPER if config.tracker == "paper" else None)
     runtime.on_batch = lambda size: engine.observer("batch_size", size)
     return engine
 
@@ -56,9 +58,10 @@ def load_models(config: ModelConfig, runtime: Runtime) -> Models:
             "text": text.name,
             "selector": config.selector_model or "maskstream/mtcm",
         },
-        fingerprint=" ".join(own.fingerprint for own in (detector, head, masks, siglip, owl, text, selector) if own),
+        fingerprint=" ".join(own.fingerprint for own in (detector, head, masks, siglip, owl, text, selector)),
         device=str(runtime.device),
         parallelism=max(2, runtime.batcher.limit),
+        scorers=tracking.load_scorers(own_or_shipped(head.folder, tracking.SCORERS_FILE)),
     )
 
 
@@ -68,7 +71,7 @@ def load_eyes(config: ModelConfig, runtime: Runtime) -> tuple[Segmenter, RegionM
 
 
 def _loaded(
-    detector: Checkpoint, head: Checkpoint | None, owl: Checkpoint, siglip: Checkpoint, runtime: Runtime
+    detector: Checkpoint, head: Checkpoint, owl: Checkpoint, siglip: Checkpoint, runtime: Runtime
 ) -> tuple[Segmenter, RegionModel, Appearance]:
     return _segmenter(detector, head, runtime), Owl(owl, runtime), Siglip(siglip, runtime)
 
@@ -77,10 +80,10 @@ def runtime_for(config: ModelConfig) -> Runtime:
     return Runtime(config.device, compile_graphs=config.runtime == "auto")
 
 
-def _find_eyes(config: ModelConfig) -> tuple[Checkpoint, Checkpoint | None, Checkpoint, Checkpoint]:
+def _find_eyes(config: ModelConfig) -> tuple[Checkpoint, Checkpoint, Checkpoint, Checkpoint]:
     return (
         find(config.segmenter_model, "segmenter_model"),
-        find(config.head_model, "head_model") if config.head_model else None,
+        find(config.head_model or str(SHIPPED / "detr-head"), "head_model"),
         _of_kind(find(config.grounding_model, "grounding_model"), "owlvit", "grounding model", "an OWL-ViT"),
         find(config.appearance_model, "appearance_model"),
     )
@@ -92,10 +95,10 @@ def _of_kind(checkpoint: Checkpoint, kind: str, role: str, wanted: str) -> Check
     return checkpoint
 
 
-def _segmenter(checkpoint: Checkpoint, head: Checkpoint | None, runtime: Runtime) -> Segmenter:
+def _segmenter(checkpoint: Checkpoint, head: Checkpoint, runtime: Runtime) -> Segmenter:
     kind = checkpoint.config().get("model_type")
     if kind == "detr":
-        return DetrSegmenter(checkpoint, runtime, TrackingHead.load(head.folder) if head else None)
+        return DetrSegmenter(checkpoint, runtime, TrackingHead.load(head.folder))
     if kind == "mask2former":
         from maskstream_core.models.mask2former import Mask2FormerSegmenter
 

@@ -55,7 +55,13 @@ class Settings(BaseSettings):
         default=ModelConfig.grounding_model, description="Finds things outside the classes: an OWL-ViT name or folder."
     )
     text_model: str = Field(default=ModelConfig.text_model, description="MTCM's text encoder: a hub name or a folder.")
-    head_model: str = Field(default="", description="A folder with a tracking head trained for DETR.")
+    head_model: str = Field(
+        default="", description="A folder with a tracking head and scorers to use instead of those shipped."
+    )
+    tracker: Literal["learned", "paper"] = Field(
+        default=ModelConfig.tracker,
+        description="`paper` is MiNQVIS as printed, for a segmenter trained with its losses.",
+    )
     selector_model: str = Field(default="", description="A folder with MTCM weights to use instead of those shipped.")
     device: str = Field(
         default=ModelConfig.device, description="`cpu`, `cuda`, `cuda:N`, or `auto` for CUDA if there is one."

@@ -68,7 +68,7 @@ def test_a_file_resumes_through_another_frontend(deployment, tmp_path, caplog):
         deployment.worker.signal(signal.SIGCONT)
 
     client, video = deployment.client(), save_video(tmp_path / "clip.mp4", 40)
-    deployment.trap.write_text(f"track 20 {signal.SIGSTOP}")
+    deployment.trap.write_text(f"render 20 {signal.SIGSTOP}")
     disturbed = without_session(client.segment(video), {0: kill_while_the_worker_waits})
     assert "Trying again" in caplog.text
     assert disturbed == without_session(client.segment(video))

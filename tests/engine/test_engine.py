@@ -215,10 +215,11 @@ def test_any_picture_gives_a_state_that_survives_saving(height, width, seed):
         assert all(mask_of(item, (height, width)).any() for item in result.objects)
 
 
-@pytest.mark.parametrize(("second", "expected"), [({"red": (60, 40)}, 1), ({"blue": (60, 40)}, 2)])
+@pytest.mark.parametrize(("second", "expected"), [("red", 1), ("blue", 2)])
 def test_a_file_joins_the_pieces_of_one_object_only(second, expected):
     forgetful = Engine(toy_models(), TrackerSettings(patience=0.1))
-    images = [scene(red=(50, 40))] * 8 + [scene(green=(step * 4, 90)) for step in range(25)] + [scene(**second)] * 8
+    colours = ["red"] * 25 + ["green"] * 25 + [second] * 25
+    images = [scene(**{own: (10 + step, 90 if own == "green" else 40)}) for step, own in enumerate(colours)]
     results = as_file(forgetful, images, Request(expressions={0: "red or blue"}, labels=frozenset({"person", "dog"})))
     assert (ids(results)[0], ids(results)[-1]) == ([1], [expected])
 

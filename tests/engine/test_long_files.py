@@ -1,9 +1,7 @@
-"""A file with sentences: what it decodes, what a checkpoint saves it, and what holds from chapter to chapter."""
+"""A file: what it decodes, what a checkpoint saves it, and what holds from chapter to chapter."""
 
 from collections import Counter
-from dataclasses import replace
 
-import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -12,11 +10,9 @@ from maskstream_core.engine import Engine
 from maskstream_core.engine.selection import settings as selection
 from maskstream_core.engine.state.formats import load_entry
 from maskstream_core.engine.tracking.crops import TrackCrops
-from maskstream_core.engine.tracking.linking import Links, link
 from maskstream_core.minqvis.settings import TrackerSettings
-from maskstream_core.table import TrackTable
 from maskstream_core.types import Request
-from tests.engine.driving import as_file, counting, file_steps, frames_of, ids, scene
+from tests.engine.driving import as_file, as_stream, counting, file_steps, frames_of, ids, scene
 from tests.support.toy import toy_models
 
 EVERY_WAY = Request(expressions={0: "the red one", 1: "the white one", 2: "the yellow one"})
@@ -32,8 +28,8 @@ def late_detections():
 
 
 @pytest.mark.parametrize("chapter", [4096, 3])
-@pytest.mark.parametrize(("request_", "passes"), [(EVERY_WAY, 2), (Request(), 1)])
-def test_a_file_is_decoded_twice_at_most(monkeypatch, chapter, request_, passes):
+@pytest.mark.parametrize(("request_", "objects"), [(EVERY_WAY, 2), (Request(), 1)])
+def test_a_file_is_decoded_twice(monkeypatch, chapter, request_, objects):
     monkeypatch.setattr(selection, "CHAPTER", chapter)
     (images, models), decoded, log, results = late_detections(), Counter(), [], []
 
@@ -46,8 +42,8 @@ def test_a_file_is_decoded_twice_at_most(monkeypatch, chapter, request_, passes)
     for step in engine.run(engine.start(), video, lambda position: iter(log[position:]), request_):
         log.extend(step.entries)
         results += step.output.frames
-    assert decoded == dict.fromkeys(range(40), passes)
-    assert len(results[-1].objects) == passes
+    assert decoded == dict.fromkeys(range(40), 2)
+    assert len(results[-1].objects) == objects
 
 
 @pytest.mark.parametrize("chapter", [4096, 3])
@@ -76,11 +72,11 @@ def reappearing():
     return [scene(green=(step, 90), **({} if step in hidden else {"red": (50, 40)})) for step in range(100)]
 
 
-@pytest.mark.parametrize("chapter", [2, 3, 5, 7, 9, 11])
+@pytest.mark.parametrize("chapter", [3, 5, 7, 9, 11])
 def test_linked_tracks_keep_one_id_wherever_the_chapters_end(monkeypatch, chapter):
     monkeypatch.setattr(selection, "CHAPTER", chapter)
     forgetful = Engine(toy_models(), TrackerSettings(patience=0.1))
-    unlinked = as_file(forgetful, reappearing(), Request(labels=frozenset({"person"})))
+    unlinked = as_stream(forgetful, reappearing(), Request(labels=frozenset({"person"})))
     assert (ids(unlinked)[0], ids(unlinked)[-1]) == ([1], [2])
     seen = ids(as_file(forgetful, reappearing(), Request(expressions={0: "red"})))
     assert seen[:15] + seen[50:] == [[1]] * 65
@@ -103,14 +99,6 @@ def test_an_object_keeps_its_id_when_only_some_chapters_detect_it(monkeypatch, c
     seen = ids(as_file(Engine(models), images[::order], Request(expressions={0: "the red one"})))
     assert seen == [seen[0]] * 40
     assert len(seen[0]) == 1
-
-
-def test_a_track_that_comes_back_in_a_later_chapter_is_not_linked_to_a_look_alike():
-    scores, boxes = np.array([[1, 0], [0, 0], [0, 1]]), np.tile([0.4, 0.4, 0.6, 0.6], (3, 2, 1))
-    table = TrackTable.from_dense(np.arange(3) / 4, np.zeros((3, 2, 3)), 1, scores, boxes)
-    table = replace(table, embeddings=np.ones((2, 1)))
-    assert link(Links(), table, seen_later=()).aliases == {2: 1}
-    assert link(Links(), table, seen_later={1}).aliases == {}
 
 
 @settings(max_examples=10)

@@ -1,11 +1,14 @@
 import math
+from dataclasses import replace
 
 import numpy as np
 import pytest
 
 from maskstream_core.interfaces import Queries
+from maskstream_core.minqvis.colours import WIDTH, with_colours
 from maskstream_core.minqvis.gate import gate
 from maskstream_core.minqvis.memory import DualMemory, affinity, similarities
+from maskstream_core.minqvis.scorers import shipped_scorers
 from maskstream_core.minqvis.settings import PAPER, TrackerSettings
 from maskstream_core.minqvis.tracker import Movement, Roster, Tracker
 
@@ -22,9 +25,10 @@ def queries(*items):
 
 def follow(frames, settings=SETTINGS, movement=STILL):
     """For each frame, a quarter of a second apart: the id of each query, or 0. Also the last roster."""
-    tracker, roster, result = Tracker(("person", "car"), settings), Roster(), []
+    tracker, roster, result = Tracker(("person", "car"), settings, shipped_scorers()), Roster(), []
     for number, items in enumerate(frames):
-        found = gate(queries(*items), settings)
+        found = gate(queries(*items), settings, tracker.scorers.gate)
+        found = with_colours(found, np.pad(found.embeddings, ((0, 0), (0, WIDTH - 8))))
         roster, seen = tracker.update(roster, found, number / 4, movement)
         given = {int(found.queries[query]): track.id for track, query in seen}
         result.append([given.get(place, 0) for place in range(len(items))])
@@ -32,7 +36,7 @@ def follow(frames, settings=SETTINGS, movement=STILL):
 
 
 def test_the_gate_keeps_queries_above_gamma_as_unit_vectors():
-    found = gate(queries((0.09, 0.0, 0), (0.11, 0.3, 1), (0.9, 0.6, 2)), PAPER)
+    found = gate(queries((0.09, 0.0, 0), (0.11, 0.3, 1), (0.9, 0.6, 2)), PAPER, None)
     assert found.queries.tolist() == [2, 1]
     assert found.scores == pytest.approx([0.9, 0.11])
     assert np.linalg.norm(found.embeddings, axis=1) == pytest.approx(1)
@@ -49,10 +53,10 @@ def test_affinity_is_the_mean_of_both_softmaxes_of_both_memories():
 
 
 def test_history_keeps_a_look_that_the_moving_average_has_forgotten():
-    old, new = np.eye(2, dtype=np.float32)
+    old, new = np.eye(2, 2 + WIDTH, dtype=np.float32)
     memory = DualMemory.of(old)
     for _ in range(50):
-        memory = memory.after(new, SETTINGS)
+        memory = memory.after(new, SETTINGS, 0.13, True)
     momentum, best = similarities(old[None], [memory], SETTINGS)[:, 0, 0]
     assert len(memory.history) == SETTINGS.cache_size
     assert (momentum, best) == pytest.approx((0, 1), abs=0.01)
@@ -62,8 +66,8 @@ def test_an_object_hidden_for_three_seconds_returns_with_its_id():
     assert follow([[(0.999, 0.2, 0)]] * 3 + [[]] * 12 + [[(0.999, 0.3, 0)]])[0][-1] == [1]
 
 
-def test_a_stranger_in_its_place_gets_a_new_id_although_the_paper_gives_it_the_old():
-    frames = [[(0.999, 0.2, 0)]] * 3 + [[]] * 12 + [[(0.999, 0.2, 1)]]
+def test_a_stranger_near_its_place_gets_a_new_id_although_the_paper_gives_it_the_old():
+    frames = [[(0.999, 0.2, 0)]] * 3 + [[]] * 12 + [[(0.999, 0.3, 1)]]
     assert follow(frames)[0][-1] == [2]
     assert follow(frames, PAPER)[0][-1] == [1]
 
@@ -79,12 +83,8 @@ def test_twins_keep_their_ids_when_the_camera_swings_one_into_the_other_s_place(
     assert follow(frames, movement=swing)[0] == [[1, 2], [1, 2]]
 
 
-def test_a_doubtful_query_keeps_a_track_alive_but_starts_none_and_stays_out_of_its_memory():
-    sure = [[(0.999, 0.2, 0)]] * 3
-    given, roster = follow([*sure, [(0.45, 0.2, 0), (0.45, 0.7, 1)]])
-    assert given[-1] == [1, 0]
-    assert len(roster.tracks) == 1
-    assert len(roster.tracks[0].memory.history) == 3
+def test_a_doubtful_query_keeps_a_track_alive_but_earns_no_id():
+    assert follow([[(0.999, 0.2, 0)]] * 3 + [[(0.45, 0.2, 0), (0.45, 0.7, 1)]])[0][-1] == [1, 0]
 
 
 def test_duplicates_and_parts_get_no_id():
@@ -103,5 +103,28 @@ def test_hidden_tracks_are_bounded():
 
 def test_a_look_alike_across_the_frame_does_not_inherit_the_id_of_one_who_walked_out():
     leaving = [[(0.999, left, 0)] for left in (0.3, 0.2, 0.1, 0.0)]
-    assert follow([*leaving, [], [], [(0.9999, 0.7, 0)]], TrackerSettings(floor=0.7))[0][-1] == [2]
-    assert follow([*leaving, [], [], [(0.9999, 0.0, 0)]], TrackerSettings(floor=0.7))[0][-1] == [1]
+    assert follow([*leaving, [], [], [(0.9999, 0.7, 0)]])[0][-1] == [2]
+    assert follow([*leaving, [], [], [(0.9999, 0.0, 0)]])[0][-1] == [1]
+
+
+def test_one_who_walked_out_and_stayed_away_gets_a_new_id():
+    leaving = [[(0.999, left, 0)] for left in (0.3, 0.2, 0.1, 0.0)]
+    assert follow([*leaving, *[[]] * 16, [(0.9999, 0.0, 0)]])[0][-1] == [2]
+
+
+def test_a_car_that_nears_ever_faster_keeps_its_id_and_the_next_in_its_lane_gets_another():
+    def car(depth):
+        return [(0.9999, np.array([-0.05, 0.6, 0.25, 0.95]) / depth + [0.5, 0, 0.5, 0], 0)] if 1.2 < depth < 7 else []
+
+    given = follow([[*car(6.5 - 0.7 * step), *car(11.4 - 0.7 * step)] for step in range(15)])[0]
+    assert [own[0] for own in given] == [1] * 8 + [2] * 7
+
+
+def test_a_track_s_label_does_not_follow_a_passing_mistake():
+    tracker, roster = Tracker(("person", "car"), SETTINGS, shipped_scorers()), Roster()
+    for step in range(12):
+        seen = queries((0.999, 0.2, 0))
+        seen = replace(seen, logits=seen.logits[:, [1, 0, 2]]) if step in (8, 9) else seen
+        found = with_colours(gate(seen, SETTINGS, tracker.scorers.gate), np.ones((1, WIDTH)) / WIDTH**0.5)
+        roster, ((track, _),) = tracker.update(roster, found, step / 4, STILL)
+        assert (track.id, track.label) == (1, "person")

@@ -17,7 +17,7 @@ CRASHING, KILLING = (255, 0, 255), (0, 255, 255)
 UNSEEN = (255, 255, 255)
 """The colour of a thing that the segmenter has no class for."""
 DULL = 215
-"""The segmenter gives even odds to a shape that is nowhere as bright as this."""
+"""The segmenter gives 0.41 to a shape that is nowhere as bright as this."""
 SURE = np.log(19)
 """The odds of a confidence of 0.95."""
 
@@ -48,7 +48,7 @@ class ToySegmenter:
         classes, boxes = [number for number, own in enumerate(each) for _ in own], np.vstack(each)
         # Embeddings are as wide as the real ones, so that states are as large.
         logits = 10 * np.eye(5, dtype=np.float32)[classes]
-        logits[:, -1] = [10 * (cut(image, box)[0].max() < DULL) for box in boxes]
+        logits[:, -1] = [10.35 * (cut(image, box)[0].max() < DULL) for box in boxes]
         return Queries(logits, boxes, np.eye(4, 512, dtype=np.float32)[classes])
 
 

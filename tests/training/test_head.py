@@ -1,11 +1,28 @@
-import numpy as np
-import torch
+"""The `detr-head` recipe, on scenes of red squares that the toy segmenter takes for people."""
 
+import numpy as np
+import pytest
+import torch
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from maskstream.cli.train import frames
+from maskstream_core.datasets.files import DataError
+from maskstream_core.geometry import overlaps
+from maskstream_core.grounding.training.photos import Photo
 from maskstream_core.minqvis.head import TrackingHead
-from maskstream_core.training.clips import Clip
-from maskstream_core.training.head import Example, Objective, observe
-from maskstream_core.training.minqvis import Losses
-from tests.support.toy import ToySegmenter, toy_clip
+from maskstream_core.minqvis.scorers import SCORERS_FILE, Perceptron
+from maskstream_core.minqvis.training import recipe
+from maskstream_core.minqvis.training.cutouts import Cutout
+from maskstream_core.minqvis.training.footage import timing
+from maskstream_core.minqvis.training.networks import Choices, Fitting, Network
+from maskstream_core.minqvis.training.pictures import Painter
+from maskstream_core.minqvis.training.scenes import stage
+from maskstream_core.training.loop import train
+from maskstream_core.training.recipe_files import read_recipe
+from maskstream_core.weights import SHIPPED, load_weights
+from tests.support.toy import ToySegmenter
+from tests.training.shapes import write_squares
 
 
 def test_an_untrained_head_changes_nothing():
@@ -13,34 +30,63 @@ def test_an_untrained_head_changes_nothing():
     torch.testing.assert_close(TrackingHead(16, 8)(*inputs), inputs, rtol=0, atol=0)
 
 
-def test_queries_are_matched_to_the_objects_that_they_cover():
-    images, truths = toy_clip(2)
-    missed = np.zeros((120, 160), bool)
-    missed[110:, :10] = True
-    # The toy finds red, then blue. On the second frame, blue has no label.
-    masks = np.array([[truths[0]["blue"], truths[0]["red"]], [missed, truths[1]["red"]]], np.uint8)
-    assert observe(ToySegmenter(), Clip(np.stack(images), masks, np.array([2, 0]))).matches.tolist() == [
-        [1, 0],
-        [1, -1],
-    ]
+def test_a_scorer_answers_in_numpy_as_it_does_in_torch():
+    network, rows = Network(5, 8), torch.randn(200, 5)
+    network.adapt(rows[:100])
+    twin = Perceptron({key: own.numpy() for key, own in network.state_dict(prefix="a.").items()}, "a")
+    np.testing.assert_allclose(twin(3 * rows.numpy()), network(3 * rows).detach(), atol=1e-5)
 
 
-def test_a_head_learns_to_gate_noise_and_to_tell_objects_apart(tmp_path):
+def test_a_scorer_learns_to_choose_the_right_pair_or_none():
     torch.manual_seed(0)
-    foreground = torch.tensor([0.9, 0.9, 0.4, 0.4]).expand(3, 4)
-    features = torch.ones(3, 4, 8) + torch.eye(4, 8) + 0.02 * torch.randn(3, 4, 8)
-    logits = torch.stack([foreground, 1 - foreground], -1).log()
-    example = Example(logits, features, torch.tensor([0, 1, -1, -1]).expand(3, 4), torch.tensor([0, 0]))
-    objective = Objective(TrackingHead(8, 16), Losses(gamma=0.1))
-    rates = {objective.head.embedding: 0.005, objective.head.calibration: 0.05}
-    optimizer = torch.optim.Adam({"params": part.parameters(), "lr": rate} for part, rate in rates.items())
-    for _ in range(60):
+    network, sides = Network(1, 16), torch.tensor([[0, 0], [0, 1], [1, 0], [1, 1]])
+    example = Choices(torch.tensor([[0.9], [0.2], [0.3], [0.4]]), torch.tensor([1.0, 0, 0, 0]), sides)
+    network.adapt(example.rows)
+    optimizer = torch.optim.Adam(network.parameters(), 0.05)
+    for _ in range(40):
         optimizer.zero_grad()
-        sum(objective([example]).values()).backward()
+        Fitting(network)([example, example])["choice"].backward()
         optimizer.step()
+    assert (network(example.rows) > 0).tolist() == [True, False, False, False]
 
-    objective.head.save(tmp_path)
-    logits, embeddings = TrackingHead.load(tmp_path)(logits, features)
-    assert (logits.softmax(-1)[0, :, 0] > 0.1).tolist() == [True, True, False, False]
-    same, other = torch.cosine_similarity(embeddings[0, :1], embeddings[2, :2])
-    assert same > 0.9 > 0 > other
+
+@settings(max_examples=25, deadline=None)
+@given(st.integers(0, 10**6))
+def test_a_scene_s_labels_bound_what_is_drawn(seed):
+    random, none = np.random.default_rng(seed), np.zeros(0)
+    black = Photo(1, np.zeros((60, 80, 3), np.uint8), none, none.astype(str), np.zeros((0, 4)), none > 0)
+    times, keyframes = timing(random, 4)
+    painter = Painter(stage(random, times, [black], [Cutout("person", [np.full((60, 24, 4), 255, np.uint8)])], 1))
+    image, truth = painter.labelled(keyframes[-1], (120, 160))
+    visible, entire = truth.boxes[truth.shown > 0].swapaxes(0, 1)
+    assert (visible[:, :2] >= entire[:, :2]).all()
+    assert (visible[:, 2:] <= entire[:, 2:]).all()
+    rows, columns = np.nonzero(image.min(2) > 130)
+    specks = np.column_stack([columns - 2, rows - 2, columns + 3, rows + 3]) / [160, 120, 160, 120]
+    assert (overlaps(specks, visible) > 0).any(1).all()
+
+
+def trained(folder, monkeypatch, segmenter):
+    monkeypatch.setattr(recipe, "DetrSegmenter", lambda *arguments: segmenter)
+    monkeypatch.setattr(recipe, "find_base", lambda *arguments: None)
+    write_squares(folder)
+    changes = ["scenes={24=3,60=1}", "schedule.steps=60", "schedule.warmup_steps=2", "head_schedule.steps=2"]
+    train(
+        read_recipe("detr-head", changes), folder, folder / "out", lambda p: lambda n: frames(p, n), lambda step: None
+    )
+    return folder / "out"
+
+
+def test_the_recipe_writes_a_head_and_scorers_like_the_shipped_ones(tmp_path, monkeypatch):
+    folder = trained(tmp_path, monkeypatch, ToySegmenter())
+    ours, shipped = (load_weights(own / SCORERS_FILE, "tracker")[0] for own in (folder, SHIPPED))
+    assert {key: own.shape for key, own in ours.items()} == {key: own.shape for key, own in shipped.items()}
+    assert all(own.isfinite().all() for own in ours.values())
+    assert TrackingHead.load(folder).config == TrackingHead.load(SHIPPED / "detr-head").config
+
+
+def test_stills_in_which_the_detector_knows_nothing_are_refused(tmp_path, monkeypatch):
+    segmenter = ToySegmenter()
+    segmenter.labels = ("a", "b", "c", "d")
+    with pytest.raises(DataError, match="no object that the detector knows"):
+        trained(tmp_path, monkeypatch, segmenter)

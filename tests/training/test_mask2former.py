@@ -59,7 +59,7 @@ def test_the_papers_gate_and_the_embeddings_alone_follow_each_object(model):
     segmenter, followed = Mask2FormerSegmenter(model, "cpu"), 0
     for seed in range(500, 520):
         images, masks, _ = shape_clip(seed)
-        first, last = (gate(segmenter.queries(images[at], (352, 352)), PAPER) for at in (0, -1))
+        first, last = (gate(segmenter.queries(images[at], (352, 352)), PAPER, None) for at in (0, -1))
         if len(first.scores) == len(last.scores) == 2:
             before, after = objects_under(first.boxes, masks[0]), objects_under(last.boxes, masks[-1])
             followed += (

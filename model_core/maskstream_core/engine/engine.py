@@ -11,6 +11,7 @@ from maskstream_core.engine.state.formats import load_state, save_state
 from maskstream_core.engine.state.log import LogReader
 from maskstream_core.engine.support.context import LABELLED, Context
 from maskstream_core.engine.support.journal import Journal, complete
+from maskstream_core.engine.tracking.linking import Links, link
 from maskstream_core.interfaces import Models
 from maskstream_core.language import private
 from maskstream_core.minqvis.settings import TrackerSettings
@@ -26,7 +27,8 @@ class Engine:
     """
 
     def __init__(self, models: Models, tracking: TrackerSettings | None = None) -> None:
-        self.models, self.tracker = models, Tracker(models.segmenter.labels, tracking or TrackerSettings())
+        self.models = models
+        self.tracker = Tracker(models.segmenter.labels, tracking or TrackerSettings(), models.scorers)
         self.labels, self.checkpoints = (*models.segmenter.labels, *private.LABELS), models.checkpoints
         self.device, self.parallelism = models.device, models.parallelism
         self.observer: Callable[[str, float], None] = lambda name, value: None
@@ -85,11 +87,13 @@ class Engine:
         log = LogReader(lambda position: iter(entries[position:]))
         for step in Pipeline(context, self.tracker, video, log).track_to_log(self.start()):
             entries += step.entries
-        work = questions(context, Journal(self.parallelism), log.chapter(ChapterSpan(0, len(entries))))
+        chapter = log.chapter(ChapterSpan(0, len(entries)))
+        linked = link(self.tracker, Links(), chapter.keyframes, chapter.pieces, step.state.tracking.next_id)
+        work = questions(context, Journal(self.parallelism), chapter, linked)
         return complete(work, context.on_progress)
 
     def _steps(self, pipeline: Pipeline, state: State) -> Iterator[Step]:
         for step in pipeline.steps(state):
             if step.tracked:
-                self.observer("keyframe", 1)
+                self.observer("keyframe", step.tracked)
             yield step

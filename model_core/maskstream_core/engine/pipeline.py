@@ -2,9 +2,8 @@
 
     frames -> keyframes/ -> tracking/ -> grounding/ -> selection/ -> masks/ -> redaction/ -> records
 
-With no sentence to wait for, each segment goes all the way at once. So does a live stream, which is a file with no
-look-ahead. A file with sentences is tracked to its end first, chosen from with hindsight, and then decoded a second
-time for its masks. Every step gives a state from which the work can go on elsewhere.
+A file is tracked to its end first, linked and chosen from with hindsight, and then decoded a second time for its masks.
+On a live stream each frame goes all the way at once. Every step gives a state from which the work can go on elsewhere.
 """
 
 from collections.abc import Generator, Iterator
@@ -25,15 +24,15 @@ from maskstream_core.engine.redaction.covers import cover_file, cover_live
 from maskstream_core.engine.redaction.sweep import swept
 from maskstream_core.engine.selection import hindsight, online
 from maskstream_core.engine.selection.pointed import with_holders
-from maskstream_core.engine.selection.selection import everything
 from maskstream_core.engine.state import State
-from maskstream_core.engine.state.entries import Selected
+from maskstream_core.engine.state.entries import Entry, Selected
 from maskstream_core.engine.state.log import LogReader, append, append_selection, end_chapter
 from maskstream_core.engine.support.context import Context
 from maskstream_core.engine.support.journal import Journal
 from maskstream_core.engine.support.prefetch import Window, prefetch
 from maskstream_core.engine.tracking import crops
 from maskstream_core.engine.tracking.keyframe import Keyframe
+from maskstream_core.engine.tracking.linking import link
 from maskstream_core.engine.tracking.track import Tracked, track
 from maskstream_core.minqvis.tracker import Tracker
 from maskstream_core.types import Output, Stage, Video
@@ -48,8 +47,8 @@ class Step:
     entries: list[bytes] = field(default_factory=list)
     """To append to the log."""
     output: Output = field(default_factory=Output)
-    tracked: bool = False
-    """Whether it took a keyframe through the detector."""
+    tracked: int = 0
+    """How many keyframes it took through the detector."""
 
 
 Pass = Generator[Step, None, State]
@@ -65,7 +64,8 @@ class Pipeline:
     log: LogReader
 
     def steps(self, state: State) -> Iterator[Step]:
-        if self.context.live or not (self.context.subjects or self.context.request.redact):
+        # Release 0.1.0 kept no log of a file with no sentence, so one that it began goes on as a stream would.
+        if self.context.live or (state.cursor.done and not state.log_length):
             yield from self._straight_through(state)
             return
         if state.cursor.stage == "track":
@@ -75,14 +75,13 @@ class Pipeline:
         yield from self._mask_from_log(state)
 
     def _straight_through(self, state: State) -> Iterator[Step]:
-        context, items = self.context, self._tracked(state, for_masks=True)
-        for (segment, tracking, keyframe), scene in prefetch(self._scene_of_everything, items, context.look_ahead):
+        context = self.context
+        for segment, tracking, keyframe, *_ in self._tracked(state, for_masks=True):
             state = _after(state.tracked(tracking, keyframe), segment)
             if keyframe is None:
-                masking, output = mask_frame(context, state.masking, segment)
+                scene, (masking, output) = None, mask_frame(context, state.masking, segment)
             else:
-                if scene is None:
-                    state, scene = self._scene_chosen_online(state, segment, keyframe)
+                state, scene = self._scene_chosen_online(state, segment, keyframe)
                 masking, output = mask_keyframe(context, state.masking, scene, tracking.prompt_ids, tracking.labels)
             state = replace(state, masking=masking)
             if context.request.redact:
@@ -92,20 +91,30 @@ class Pipeline:
 
     def track_to_log(self, state: State) -> Pass:
         """The first pass keeps all that selection needs of the pixels, as they go by."""
-        wanted = self.context.profile.crops_per_track
-        for segment, tracking, keyframe in self._tracked(state, for_masks=False):
+        context, wanted = self.context, self.context.profile.crops_per_track
+        needs_pixels = bool(context.subjects or context.request.redact)
+        entries, added = list[bytes](), False
+        for segment, tracking, keyframe, pieces, is_added in self._tracked(state, for_masks=False):
             assert keyframe is not None
-            position = state.cursor.keyframes
-            gathered, ended = crops.release(crops.gather(state.crops, keyframe, segment, wanted), tracking.keys, wanted)
+            position, logged = state.cursor.keyframes, list[Entry]([keyframe, *pieces])
             state = _after(state.tracked(tracking, keyframe), segment).at(keyframes=position + 1)
-            state = replace(state, crops=gathered)
-            if kept := snapshot(self.context, position, keyframe, segment, state.snapshot_time):
-                state = replace(state, snapshot_time=keyframe.time)
-            state, entries = append(state, [keyframe, *ended, *filter(None, [kept])])
+            if needs_pixels:
+                gathered = crops.gather(state.crops, keyframe, segment, wanted)
+                gathered, ended = crops.release(gathered, {own.key for own in keyframe.detections}, wanted)
+                kept = snapshot(context, position, keyframe, segment, state.snapshot_time)
+                state = replace(state, crops=gathered, snapshot_time=keyframe.time if kept else state.snapshot_time)
+                # Every object has a piece that is surer than these.
+                doubtful = {own.key for own in pieces if own.belief <= self.tracker.settings.kept}
+                logged += [*(own for own in ended if own.key not in doubtful), *filter(None, [kept])]
+            state, saved = append(state, logged)
+            entries += saved
             if hindsight.is_full(state.cursor.keyframes):
-                state, last = end_chapter(state, wanted)
-                entries += last
-            yield Step(state, "track", state.cursor.done, entries, tracked=True)
+                state, saved = end_chapter(state, wanted)
+                entries += saved
+            if not is_added:
+                yield Step(state, "track", state.cursor.done, entries, tracked=added + 1)
+                entries = []
+            added = is_added
         state, entries = end_chapter(state, wanted)
         state = replace(state, schedule=None).at(stage="select")
         yield Step(state, "track", state.cursor.done, entries)
@@ -116,14 +125,17 @@ class Pipeline:
         context, frames, count = self.context, state.cursor.done, len(state.chapters)
         for number, chapter in self.log.chapters(state):
             journal = Journal(context.look_ahead, self.log.notes(state))
-            work = hindsight.select(context, journal, chapter, state.links, state.holders, state.tracking.next_id)
+            linked = link(self.tracker, state.links, chapter.keyframes, chapter.pieces, state.tracking.next_id)
+            work = hindsight.select(context, journal, chapter, linked, state.holders)
             try:
                 while True:
                     state, entries = append(state, [next(work)])
                     yield Step(state, "select", frames * number // count, entries)
             except StopIteration as finished:
-                selection, links, holders, next_id = finished.value
-            state = replace(state, links=links, holders=holders, tracking=state.tracking.reserving_up_to(next_id))
+                selection, holders, next_id = finished.value
+            state = replace(
+                state, links=linked.links, holders=holders, tracking=state.tracking.reserving_up_to(next_id)
+            )
             state, entries = append_selection(state, Selected(selection, *plan(context, chapter.keyframes, selection)))
             yield Step(state, "select", frames * (number + 1) // count, entries)
         state = state.at(stage="render", frame=-1, done=0, chapter=0)
@@ -163,7 +175,7 @@ class Pipeline:
             segments = split_live(context, self.video(after + 1), state.schedule, prompted, force=reworded)
         else:
             segments = split_file(context, self.video, after, state.schedule, prompted, for_masks=for_masks)
-        tracked = track(context, self.tracker, state.tracking, segments)
+        tracked = track(context, self.tracker, state.tracking, segments, in_pieces=not for_masks)
         if context.request.redact:
             return (own for _, own in prefetch(partial(swept, context), tracked, context.look_ahead))
         return tracked
@@ -174,14 +186,6 @@ class Pipeline:
         for segment, (keyframe, chapter, selected) in zip(segments, logged, strict=False):
             scene = Scene.of(self.context, segment, keyframe, selected.selection)
             yield _Logged(scene, chapter, selected.gaps.get(keyframe.index, []))
-
-    def _scene_of_everything(self, tracked: Tracked) -> Scene | None:
-        """A file with no sentence knows its targets at once, so SAM can work ahead too."""
-        if self.context.live or tracked.keyframe is None:
-            return None
-        scene = Scene.of(self.context, tracked.segment, tracked.keyframe, everything(tracked.tracking.labels))
-        scene.encode()
-        return scene
 
     def _scene_chosen_online(self, state: State, segment: Segment, keyframe: Keyframe) -> tuple[State, Scene]:
         context, image, visible = self.context, segment.frame.image, state.masking.objects.masks.boxes

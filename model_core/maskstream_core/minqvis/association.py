@@ -1,133 +1,188 @@
 """Matching a keyframe's queries to tracks."""
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
-import msgspec
 import numpy as np
 from scipy.optimize import linear_sum_assignment
+from scipy.special import expit
 
-from maskstream_core.geometry import overlaps
+from maskstream_core.geometry import WHOLE, areas, at_edges, centres, overlaps, shares_in
+from maskstream_core.minqvis import course
+from maskstream_core.minqvis.colours import apart
 from maskstream_core.minqvis.gate import Detections, kinship
-from maskstream_core.minqvis.memory import DualMemory, affinity, similarities
-from maskstream_core.minqvis.settings import TrackerSettings
-from maskstream_core.types import ObjectId, TrackKey
+from maskstream_core.minqvis.memory import similarities
+from maskstream_core.minqvis.settings import NEAR_ITS_EXIT, TrackerSettings
+from maskstream_core.minqvis.tracks import Track
 
-_UNLIKE, _FAR = -8.0, -5.0
-"""Neither looks nor place counts against a match by more than these, so that strong evidence can outvote either."""
-_STRANGERS = 0.4
-"""The cosine between different objects of one kind, until a scene shows its own."""
-
-
-class Track(msgspec.Struct, frozen=True):
-    key: TrackKey
-    id: ObjectId
-    """`NO_ID` until the track is confirmed, so that those that come to nothing use up no id."""
-    evidence: float
-    """The sum of its queries' margins until it is confirmed, then their moving average."""
-    votes: dict[str, float]
-    """The likeliest class names, weighted. Names outlive a change of model, which positions would not."""
-    memory: DualMemory | None
-    """None after a change of model, until the next match."""
-    box: np.ndarray | None
-    """Where it was last seen, moved with the camera, in fractions of the frame. None after a scene cut."""
-    velocity: np.ndarray
-    """Frame widths and heights a second, without the camera's movement."""
-    seen: float
-    """The time of its last match."""
-    misses: int = 0
-    """Keyframes since then."""
-
-    @property
-    def label(self) -> str:
-        return max(self.votes, key=self.votes.__getitem__)
+_KIN = 0.1
+_OVERLAP = 0.3
+"""A query and a track that agree less than this in class, and overlap less than this, are not compared."""
+STRANGER = 0.5
+"""Nor are a missed track and a query whose every cosine is lower. Real walkers' colours score 0.83 after 2 s."""
 
 
-def associate(
-    found: Detections,
-    tracks: Sequence[Track],
-    expected: np.ndarray,
-    classes: np.ndarray,
-    time: float,
-    settings: TrackerSettings,
-) -> dict[int, int]:
-    """Returns {track: query}. `expected` is (2, tracks, 4): two guesses at each box. `classes` is (tracks, C)."""
-    if not tracks or not len(found.scores):
-        return {}
-    similarity = similarities(found.embeddings, [track.memory for track in tracks], settings)
-    if not settings.beyond_paper:
-        return _assign(affinity(similarity, settings) - settings.delta)
+class Forecast(NamedTuple):
+    """T tracks, as they should be now."""
 
-    unseen = np.array([time - track.seen for track in tracks])
-    fresh = np.array([not track.misses for track in tracks])
-    placed = np.array([track.box is not None for track in tracks])
-    overlap = np.maximum(*(overlaps(found.boxes, boxes) for boxes in expected)) * placed
-
-    # The affinity is relative, and by itself would hand a departed object's id to whoever came next. So a match must
-    # also be likelier than a newcomer. Each term below is roughly the log of how much likelier it makes it.
-    likeness = _beyond_strangers(similarity, found, tracks, classes)
-    likeness[..., [track.memory is None for track in tracks]] = settings.floor + 0.1
-    looks = np.maximum(settings.scale * (likeness.mean(0) - settings.floor), _UNLIKE)
-    place = np.logaddexp(*(_place(found.boxes, boxes, unseen) for boxes in expected))
-    place = np.logaddexp(np.where(placed, place, -np.inf), _FAR) + 1.5 * overlap * fresh
-    place = np.where(_far_from_exit(found.boxes, expected[0]) & placed, 2.5 * _FAR, place)
-    kind = 2 * np.log(0.93 * kinship(found.classes, classes) + 0.07)
-    confirmed = np.array([track.id > 0 for track in tracks])
-    # Newcomers are rare where there is only one of a kind, and a lone dog behind a tree hardly looks like itself.
-    lone = 3 * placed / np.maximum(((kinship(classes, classes) > 0.4) & confirmed).sum(1), 1)
-    prior = place + kind + np.where(confirmed, lone, -1.3)
-    odds = looks + prior
-
-    weights = affinity(np.where(found.passed[:, None], likeness + prior / settings.scale, -2), settings)
-    matches = _assign(np.where(found.passed[:, None] & (weights > settings.delta) & (odds > 0), odds + weights, 0))
-
-    # What is left over, doubtful or not, may keep a track alive, but only where that track was expected.
-    left = (overlap > 0.35) & (odds > 1) & (found.passed[:, None] | fresh | (unseen < 0.6))
-    left[list(matches.values())] = False
-    left[:, list(matches)] = False
-    return matches | _assign(np.where(left, odds + found.scores[:, None], 0))
+    tracks: Sequence[Track]
+    classes: np.ndarray
+    """(T, C)"""
+    courses: np.ndarray
+    boxes: np.ndarray
+    """(4, T, 4): each box if it stood still, by flow, and by each filter."""
+    time: float
+    elapsed: float
+    """Since the last keyframe."""
+    swing: float
+    """How far the camera has moved in that time, as a share of the frame."""
 
 
-def _beyond_strangers(
-    similarity: np.ndarray, found: Detections, tracks: Sequence[Track], classes: np.ndarray
-) -> np.ndarray:
-    """Rescale cosines so that 0 is what different objects of one kind score in this scene, and 1 is still 1.
+class Pairs(NamedTuple):
+    """The queries and tracks that may be one object."""
 
-    Small people on one lawn score 0.7 with each other, and large ones in a street 0.4.
-    """
-
-    def usual(embeddings: np.ndarray, kinds: np.ndarray, distinct: np.ndarray) -> np.ndarray:
-        others = (kinship(kinds, kinds) > 0.4) & distinct & ~np.eye(len(kinds), dtype=bool)
-        return (((embeddings @ embeddings.T) * others).sum(1) + 0.5 * _STRANGERS) / (others.sum(1) + 0.5)
-
-    known = np.array([track.memory is not None and track.id > 0 for track in tracks])
-    latest = [track.memory.history[-1] if track.memory else np.zeros(found.embeddings.shape[1]) for track in tracks]
-    among_queries = usual(found.embeddings, found.classes, found.passed)
-    among_tracks = usual(np.array(latest, np.float32), classes, known)
-    baseline = np.clip((among_queries[:, None] + among_tracks) / 2, 0, 0.75)
-    return (similarity - baseline) / (1 - baseline)
+    possible: np.ndarray
+    """(N, T)"""
+    rows: np.ndarray
+    """What the scorer is told of each possible pair."""
+    is_gone: np.ndarray
+    """(T,) whether a track should be out of the frame by now, and has been missed."""
+    likeness: np.ndarray
+    """(2, N, T) with the momentum: of the embeddings, and of the colours."""
 
 
-def _place(boxes: np.ndarray, expected: np.ndarray, unseen: np.ndarray) -> np.ndarray:
-    """The evidence of a box's place and size. It weakens, for and against, the longer a track has been unseen."""
-    sizes, expected_sizes = (np.maximum(b[:, 2:] - b[:, :2], 1e-4) for b in (boxes, expected))
-    offsets = ((boxes[:, :2] + boxes[:, 2:])[:, None] - (expected[:, :2] + expected[:, 2:])) / 2
-    girth = np.sqrt(np.maximum(sizes.prod(1)[:, None], expected_sizes.prod(1)))
-    wait = np.minimum(unseen, 5)
-    spread = 0.25 + 0.7 * wait
-    distance = np.linalg.norm(offsets, axis=-1) / (girth * spread)
-    growth = np.log(sizes[:, None] / expected_sizes) / np.outer(1 + 0.3 * wait, (0.5, 0.25))
-    # Heavy tails, because boxes jump when something covers a part.
-    return 1.8 - 1.4 * np.log(spread) - 3 * np.log1p(distance**2 / 4) - 2 * np.log1p((growth**2).sum(-1) / 3)
+def crowding(boxes: np.ndarray, found: Detections, is_other: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """How much of each box some object overlaps, and one that stands in front: lower in the frame."""
+    shares = shares_in(boxes, found.boxes) * is_other * expit(found.odds)
+    return shares.max(1, initial=0), (shares * (found.boxes[:, 3] > boxes[:, 3:])).max(1, initial=0)
 
 
-def _far_from_exit(boxes: np.ndarray, expected: np.ndarray) -> np.ndarray:
-    """What has walked out of the frame comes back near where it left. A look-alike elsewhere is someone else."""
-    centres, exits = (boxes[:, :2] + boxes[:, 2:]) / 2, (expected[:, :2] + expected[:, 2:]) / 2
-    gone = (exits != exits.clip(0, 1)).any(1)
-    return gone & (np.linalg.norm(centres[:, None] - exits.clip(0, 1), axis=-1) > 0.4)
+def crowding_among(found: Detections) -> tuple[np.ndarray, np.ndarray]:
+    """A table does not hide a cup, so only those of a kind count."""
+    return crowding(found.boxes, found, kinship(found.classes, found.classes) * (1 - np.eye(len(found.boxes))))
 
 
-def _assign(gains: np.ndarray) -> dict[int, int]:
-    """Hungarian matching, keeping the pairs that gain something."""
-    pairs = zip(*linear_sum_assignment(np.maximum(gains, 0), maximize=True), strict=True)
-    return {int(track): int(query) for query, track in pairs if gains[query, track] > 0}
+def pairs(found: Detections, forecast: Forecast, settings: TrackerSettings) -> Pairs:
+    tracks, kin = forecast.tracks, kinship(found.classes, forecast.classes)
+    placed = np.array([own.box is not None for own in tracks])
+    overlap = np.array([overlaps(found.boxes, boxes) for boxes in forecast.boxes]) * placed
+    possible = (kin > _KIN) | (overlap.max(0) > _OVERLAP)
+    from_exit = np.linalg.norm(centres(found.boxes)[:, None] - centres(forecast.boxes[0]), axis=-1)
+    has_left = (np.abs(centres(forecast.boxes[2:]) - 0.5) > 0.5).any((0, 2)) & placed
+    possible &= (from_exit < NEAR_ITS_EXIT) | ~has_left
+    memories = [own.memory for own in tracks]
+    cosines = np.array([similarities(found.embeddings, memories, settings, part) for part in (0, 1)])
+    possible &= (cosines.max((0, 1)) > STRANGER) | np.array([not (own.misses and own.memory) for own in tracks])
+    (query, track), looks = np.nonzero(possible), likeness(cosines)
+
+    # Looks tell little where several look alike, and place little where several are near.
+    rivals = [_leads(own * possible, axis) for own in (*looks.mean(1), overlap.max(0)) for axis in (0, 1)]
+    usual = np.array([(own.habits.likeness, own.habits.colours) for own in tracks]).T[:, None]
+    table = [*overlap, *looks.reshape(-1, *kin.shape), *(looks[:, 0] - usual), *rivals, kin]
+    where = _of_places(found.boxes[query], forecast, track) * placed[track, None]
+    rows = [
+        np.array(table)[:, query, track].T,
+        where,
+        _of_queries(found)[query],
+        _of_tracks(found, forecast, kin)[track],
+    ]
+    return Pairs(
+        possible, np.hstack(rows, dtype=np.float32), has_left & [own.misses > 0 for own in tracks], looks[:, 0]
+    )
+
+
+def affinities(odds: np.ndarray) -> np.ndarray:
+    """The paper's mean of a softmax over tracks and one over queries, each with a further choice: no match."""
+    raised = np.exp(odds.clip(max=50))
+    return np.mean([raised / (1 + raised.sum(axis, keepdims=True)) for axis in (0, 1)], 0)
+
+
+def assign(gains: np.ndarray) -> dict[int, int]:
+    """Hungarian matching on (queries, tracks), keeping the pairs that gain something. Returns {track: query}."""
+    chosen = zip(*linear_sum_assignment(np.maximum(gains, 0), maximize=True), strict=True)
+    return {int(track): int(query) for query, track in chosen if gains[query, track] > 0}
+
+
+def likeness(cosines: np.ndarray) -> np.ndarray:
+    """A background that all share raises every cosine. On this scale it adds the same to each, and leads stay."""
+    return -np.log(1.01 - cosines.clip(0, 1))
+
+
+def _leads(values: np.ndarray, axis: int) -> np.ndarray:
+    """Each value less the best other one along an axis, or less 0."""
+    padded = np.concatenate([values, np.zeros_like(values.take([0], axis))], axis)
+    second, first = np.split(np.sort(padded, axis).take([-2, -1], axis), 2, axis)
+    return values - np.where(values == first, second, first)
+
+
+def _of_places(boxes: np.ndarray, forecast: Forecast, track: np.ndarray) -> np.ndarray:
+    expected, courses = forecast.boxes[:, track], forecast.courses[track]
+    sizes, expected_sizes = ((own[..., 2:] - own[..., :2]).clip(1e-4) for own in (boxes, expected))
+    scales, offsets = np.maximum(sizes, expected_sizes), centres(boxes) - centres(expected)
+    apart_by = np.linalg.norm(offsets, axis=-1) / np.sqrt(scales.prod(-1))
+    edges = np.abs(boxes - expected[2:]) / np.tile(scales[2:], 2)
+    heading = course.velocities(courses)[:, 1]
+    step = offsets[0] / np.sqrt(scales[0].prod(-1, keepdims=True))
+    features = [
+        *np.log(0.05 + np.abs(offsets / scales)).transpose(0, 2, 1).reshape(8, -1),
+        *np.log(0.3 + apart_by[2:] / course.doubts(courses).T),
+        *np.log(sizes / expected_sizes[[0, 3]]).transpose(0, 2, 1).reshape(4, -1),
+        *np.abs(np.log(sizes / expected_sizes[3])).T,
+        # When something covers one side of an object, the other edge tells the truth.
+        *np.log(0.03 + np.minimum(edges[..., :2], edges[..., 2:])).transpose(0, 2, 1).reshape(4, -1),
+        *np.log(0.03 + edges[1, :, 1::2]).T,
+        np.log(0.02 + np.linalg.norm(offsets[0], axis=-1)),
+        (heading * step).sum(-1) / ((np.linalg.norm(heading, axis=-1) + 0.3) * (np.linalg.norm(step, axis=-1) + 0.1)),
+    ]
+    return np.column_stack(features)
+
+
+def _of_queries(found: Detections) -> np.ndarray:
+    others = (kinship(found.classes, found.classes) > 0.4) * expit(found.odds) * (1 - np.eye(len(found.odds)))
+    strangers = [(likeness(own @ own.T) * others).sum(1) / (others.sum(1) + 0.1) for own in apart(found.embeddings)]
+    size, edges = np.log(areas(found.boxes)), at_edges(found.boxes)
+    return np.column_stack(
+        [
+            found.odds,
+            size,
+            edges[:, ::2].any(1),
+            edges[:, 1::2].any(1),
+            *crowding_among(found),
+            *strangers,
+            np.log1p(others.sum(1)),
+        ]
+    )
+
+
+def _of_tracks(found: Detections, forecast: Forecast, kin: np.ndarray) -> np.ndarray:
+    tracks, (still, _, agile, steady) = forecast.tracks, forecast.boxes
+    own = np.array(
+        [
+            (
+                np.log(0.02 + forecast.time - each.seen),
+                np.log(0.1 + each.seen - each.born),
+                np.log(0.05 + each.habits.seconds),
+                not each.misses,
+                each.box is None,
+                each.memory is None,
+                bool(each.id),
+                each.belief,
+                each.habits.affinity,
+                each.crowding,
+                each.behind,
+            )
+            for each in tracks
+        ]
+    )
+    is_known = np.array([bool(each.id) for each in tracks])
+    features = [
+        *np.log(0.1 + np.linalg.norm(course.velocities(forecast.courses), axis=-1)).T,
+        np.log(course.doubts(forecast.courses)[:, 1]),
+        at_edges(still).any(1),
+        *(shares_in(boxes, WHOLE[None])[:, 0] for boxes in (agile, steady)),
+        *crowding(steady, found, kin.T),
+        np.log1p(((kinship(forecast.classes, forecast.classes) > 0.4) & is_known).sum(1)),
+        np.full(len(tracks), np.log(0.02 + forecast.elapsed)),
+        np.full(len(tracks), np.log(0.003 + forecast.swing)),
+    ]
+    return np.column_stack([own, *features])

@@ -1,7 +1,6 @@
 """Colour as a second half of the embedding.
 
-A backbone's cells are wider than a distant person, so they describe the ground as much as the coat. Colour adds
-4 points of IDF1.
+A backbone's cells are wider than a distant person, so they describe the ground as much as the coat.
 """
 
 from dataclasses import replace
@@ -11,8 +10,8 @@ import numpy as np
 
 from maskstream_core.geometry import cut
 from maskstream_core.minqvis.gate import Detections, softmax, unit
-from maskstream_core.minqvis.settings import TrackerSettings
 
+WIDTH = 144
 _HEIGHT, _WIDTH = 24, 12
 
 
@@ -37,11 +36,14 @@ def signatures(image: np.ndarray, boxes: np.ndarray) -> np.ndarray:
     )
     hues = (warm[..., None] * yellow[..., None, :]).reshape(*red.shape, 9)
     counts = _DOWN @ (light.swapaxes(-1, -2) @ hues).reshape(-1, _HEIGHT, 36)
-    roots = np.sqrt(counts / counts.sum(-1, keepdims=True)).reshape(-1, 144)
+    roots = np.sqrt(counts / counts.sum(-1, keepdims=True)).reshape(-1, WIDTH)
     return unit(roots - 0.09)
 
 
-def with_colours(found: Detections, colours: np.ndarray, settings: TrackerSettings) -> Detections:
-    """Afterwards a cosine is the weighted mean of the embeddings' cosine and the colours'."""
-    parts = (1 - settings.colour) ** 0.5 * found.embeddings, settings.colour**0.5 * colours
-    return replace(found, embeddings=np.hstack(parts, dtype=np.float32))
+def with_colours(found: Detections, colours: np.ndarray) -> Detections:
+    return replace(found, embeddings=np.hstack([found.embeddings, colours], dtype=np.float32) / np.float32(2**0.5))
+
+
+def apart(embeddings: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The inverse of `with_colours`, as unit vectors."""
+    return unit(embeddings[..., :-WIDTH]), unit(embeddings[..., -WIDTH:])

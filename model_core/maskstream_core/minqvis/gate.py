@@ -1,16 +1,21 @@
 """The gate: which of a frame's queries are objects."""
 
 from collections.abc import Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 
 import numpy as np
-from scipy.special import logit
+from scipy.special import expit, logit
 
-from maskstream_core.geometry import areas, intersections, overlaps
+from maskstream_core.geometry import areas, at_edges, distinct, overlaps, shares_in
 from maskstream_core.interfaces import Queries
+from maskstream_core.minqvis.scorers import Scorer
 from maskstream_core.minqvis.settings import TrackerSettings
 
-_SUREST = 3.0
+_FAINTEST = 0.3
+"""The scorer is not asked about a query whose foreground probability is lower."""
+_REPEAT_IOU = 0.85
+_HOPELESS = -4.0
+"""A query with lower odds than these does not even keep a track alive."""
 
 
 @dataclass(frozen=True)
@@ -20,66 +25,68 @@ class Detections:
     queries: np.ndarray
     """(N,) their places among the frame's queries."""
     scores: np.ndarray
-    """(N,) foreground probabilities."""
+    """(N,) foreground probabilities, as the segmenter gives them."""
     classes: np.ndarray
     """(N, C) class probabilities, given foreground."""
     boxes: np.ndarray
     embeddings: np.ndarray
     """(N, D) unit vectors."""
+    odds: np.ndarray
+    """(N,) that each is an object."""
     passed: np.ndarray
     """(N,) whether each passed the gate. The others are doubtful."""
-    margins: np.ndarray
-    """(N,) log-odds above what it takes to believe in a new object."""
+
+    def where(self, kept: np.ndarray) -> "Detections":
+        return Detections(*(getattr(self, own.name)[kept] for own in fields(self)))
 
 
-def gate(queries: Queries, settings: TrackerSettings, wanted: Collection[int] = ()) -> Detections:
+def gate(queries: Queries, settings: TrackerSettings, scorer: Scorer, wanted: Collection[int] = ()) -> Detections:
     """Keep queries with `p_fg > gamma`, and the doubtful ones below it. Classes not `wanted` count as background."""
+    if not settings.beyond_paper:
+        return _above(queries, settings.gamma, wanted)
+    found, rows = candidates(queries, wanted)
+    odds = scorer(rows)
+    return Detections(**vars(found) | {"odds": odds, "passed": expit(odds) > settings.gamma}).where(odds > _HOPELESS)
+
+
+def candidates(queries: Queries, wanted: Collection[int]) -> tuple[Detections, np.ndarray]:
+    """The queries that the scorer judges, and what it is told of each.
+
+    A detector that was not trained with the gate loss is overconfident: about small things, parts, groups and repeats.
+    """
+    every = _above(queries, _FAINTEST, wanted)
+    boxes, scores, count = every.boxes, every.scores, len(every.scores)
+    kin, overlap, inside = kinship(every.classes, every.classes), overlaps(boxes, boxes), shares_in(boxes, boxes)
+    is_surer, others = np.tri(count, k=-1), (1 - np.eye(count)) * kin
+    sure = scores**4
+    features = [
+        every.odds,
+        every.classes.max(1, initial=0),
+        *np.log(boxes[:, 2:] - boxes[:, :2]).T,
+        at_edges(boxes).sum(1),
+        np.where(kin > 0.4, every.odds, -9).max(1, initial=-9) - every.odds,
+        np.log1p(others @ sure),
+        np.log1p(others @ (1 - sure)),
+        *((own * is_surer * kin).max(1, initial=0) for own in (overlap, inside, inside.T)),
+        *((own * is_surer * (1 - kin)).max(1, initial=0) for own in (overlap, inside)),
+        *(np.log1p((own**2 * others) @ scores) for own in (overlap, inside, inside.T)),
+        (overlap * others * is_surer.T * sure).max(1, initial=0),
+        ((overlap > 0.4) * is_surer * kin * (every.odds - every.odds[:, None])).max(1, initial=0),
+    ]
+    kept = np.array(distinct(boxes, _REPEAT_IOU), int)
+    return every.where(kept), np.column_stack(features)[kept]
+
+
+def _above(queries: Queries, least: float, wanted: Collection[int]) -> Detections:
     probabilities = softmax(queries.logits, -1)[:, :-1]
     if wanted:
         probabilities = probabilities * np.isin(np.arange(probabilities.shape[1]), list(wanted))
     scores = probabilities.sum(1)
-    least = min(settings.doubt, settings.gamma) if settings.beyond_paper else settings.gamma
     kept = np.argsort(-scores, kind="stable")
     kept = kept[(scores[kept] > least) & (areas(queries.boxes[kept]) > 0)]
-    classes = probabilities[kept] / scores[kept, None]
-    passed = scores[kept] > settings.gamma
-    margins = np.full(len(kept), _SUREST)
-    if settings.beyond_paper:
-        distinct, whole = _suppress(queries.boxes[kept], scores[kept], classes)
-        kept, classes = kept[distinct], classes[distinct]
-        margins = _margins(queries.boxes[kept], scores[kept], classes, settings)
-        passed = (passed & whole)[distinct] & (margins > -settings.slack)
-    embeddings = unit(queries.embeddings[kept])
-    return Detections(kept, scores[kept], classes, queries.boxes[kept], embeddings, passed, margins)
-
-
-def _margins(boxes: np.ndarray, scores: np.ndarray, classes: np.ndarray, settings: TrackerSettings) -> np.ndarray:
-    """A detector that was not trained with the gate loss is overconfident, most of all about small things and about
-    classes that it knows well: it gives 0.9 to a traffic cone as a person, and 0.7 to a real but unusual cart.
-    So the bar rises with the best score of the same kind in the frame, and falls with size."""
-    odds = logit(np.minimum(scores, 0.9999))
-    best = np.where(kinship(classes, classes) > 0.4, odds, -np.inf).max(1, initial=-np.inf)
-    girth = np.sqrt(areas(boxes))
-    lowest = np.interp(girth, (0.05, 0.2), (2.2, logit(settings.gamma)))
-    highest = np.interp(girth, (0.2, 0.45), (logit(settings.belief), 2.0))
-    return np.minimum(odds - np.clip(best - 2, lowest, np.maximum(highest, lowest)), _SUREST)
-
-
-def _suppress(boxes: np.ndarray, scores: np.ndarray, classes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Which queries repeat no likelier one, and which are neither a part of one nor a group of several."""
-    alike = kinship(classes, classes) > 0.4
-    overlap, inside = overlaps(boxes, boxes), intersections(boxes, boxes) / areas(boxes)[:, None]
-    distinct, whole = np.zeros(len(boxes), bool), np.ones(len(boxes), bool)
-    for query in range(len(boxes)):
-        kin = distinct & alike[query]
-        # Two sure queries may well be two objects, one behind the other.
-        sure = scores[query] > 0.95
-        part = (inside[query, kin] > 0.85).any() and not sure
-        group = (inside[kin, query] > 0.85).sum() >= (2 if sure else 1) and scores[query] < 0.98
-        whole[query] = not part and not group
-        repeats = (overlap[query, kin] > (0.75 if sure else 0.55)).any() or (overlap[query, distinct] > 0.85).any()
-        distinct[query] = not repeats
-    return distinct, whole
+    scores, classes = scores[kept], probabilities[kept] / scores[kept, None]
+    embeddings, odds = unit(queries.embeddings[kept].astype(np.float32)), logit(scores.clip(max=0.9999))
+    return Detections(kept, scores, classes, queries.boxes[kept], embeddings, odds, np.ones(len(kept), bool))
 
 
 def kinship(a: np.ndarray, b: np.ndarray) -> np.ndarray:

@@ -29,7 +29,7 @@ def gate_loss(logits: Tensor, matches: Tensor, gamma: float) -> Tensor:
     return mean(too_low.relu()) + mean(too_high.relu())
 
 
-def vpcl_loss(logits: Tensor, embeddings: Tensor, matches: Tensor, gamma: float) -> Tensor:
+def vpcl_loss(logits: Tensor, embeddings: Tensor, matches: Tensor, gamma: float, scale: float = 1) -> Tensor:
     """Video-level prototypical contrastive learning over one clip's (T, Q, D) embeddings.
 
     Each matched query that passes the gate is drawn to its object's prototype, and away from the other objects'
@@ -42,7 +42,7 @@ def vpcl_loss(logits: Tensor, embeddings: Tensor, matches: Tensor, gamma: float)
     own = owners[:, None] == torch.arange(len(objects), device=owners.device)
     prototypes = functional.normalize(own.T.to(anchors.dtype) @ anchors, dim=-1)
 
-    similarity = anchors @ torch.cat([prototypes, anchors]).T
+    similarity = scale * anchors @ torch.cat([prototypes, anchors]).T
     positive = similarity.gather(1, owners[:, None])
     previous = (frames[:, None] == frames + 1) & (owners[:, None] != owners)
     negative = torch.cat([~own, previous], 1)

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import msgspec
 import numpy as np
 
+from maskstream_core.minqvis.colours import apart
 from maskstream_core.minqvis.gate import softmax, unit
 from maskstream_core.minqvis.settings import TrackerSettings
 
@@ -19,8 +20,11 @@ class DualMemory(msgspec.Struct, frozen=True):
     def of(cls, embedding: np.ndarray) -> "DualMemory":
         return cls(embedding.astype(np.float16), embedding.astype(np.float16)[None])
 
-    def after(self, embedding: np.ndarray, settings: TrackerSettings) -> "DualMemory":
-        momentum = unit(settings.momentum * self.momentum.astype(np.float32) + (1 - settings.momentum) * embedding)
+    def after(self, embedding: np.ndarray, settings: TrackerSettings, share: float, is_clear: bool) -> "DualMemory":
+        """The embedding gets this share of the moving average, and a place in the cache if it is clear."""
+        momentum = unit((1 - share) * self.momentum.astype(np.float32) + share * embedding)
+        if not is_clear:
+            return DualMemory(momentum.astype(np.float16), self.history)
         history = np.vstack([self.history.astype(np.float32), embedding])
         if len(history) > settings.cache_size:
             # Of the two most alike, the older goes, so that the cache spans the ways the object has looked.
@@ -29,15 +33,20 @@ class DualMemory(msgspec.Struct, frozen=True):
 
 
 def similarities(
-    embeddings: np.ndarray, memories: Sequence[DualMemory | None], settings: TrackerSettings
+    embeddings: np.ndarray, memories: Sequence[DualMemory | None], settings: TrackerSettings, part: int = 0
 ) -> np.ndarray:
-    """(2, queries, tracks): `s_mom` and `s_best`, or only the one in use. A track with no memory gets zeros."""
+    """(2, queries, tracks): `s_mom` and `s_best`, of the segmenter's embedding or, as `part` 1, of the colours.
+
+    With one memory in use, both are its own. A track with no memory gets zeros.
+    """
     result = np.zeros((2, len(embeddings), len(memories)), np.float32)
-    for track, memory in enumerate(memories):
-        if memory is not None:
-            result[0, :, track] = embeddings @ memory.momentum.astype(np.float32)
-            result[1, :, track] = (embeddings @ memory.history.astype(np.float32).T).max(1)
-    return {"both": result, "momentum": result[:1], "history": result[1:]}[settings.memory]
+    if known := {track: own for track, own in enumerate(memories) if own}:
+        starts = np.cumsum([0, *(len(own.history) for own in known.values())])[:-1]
+        stored = np.vstack([*(own.momentum for own in known.values()), *(own.history for own in known.values())])
+        cosines = apart(embeddings)[part] @ apart(stored.astype(np.float32))[part].T
+        result[0][:, list(known)] = cosines[:, : len(known)]
+        result[1][:, list(known)] = np.maximum.reduceat(cosines[:, len(known) :], starts, 1)
+    return result[{"both": [0, 1], "momentum": [0, 0], "history": [1, 1]}[settings.memory]]
 
 
 def affinity(similarity: np.ndarray, settings: TrackerSettings) -> np.ndarray:

@@ -2,19 +2,26 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from itertools import count
 
 import msgspec
 import numpy as np
 from msgspec.structs import replace
+from scipy.special import logit
 
-from maskstream_core.geometry import moved, overlaps
-from maskstream_core.minqvis.association import Track, associate
+from maskstream_core.geometry import moved
+from maskstream_core.minqvis import course
+from maskstream_core.minqvis.association import Forecast, Pairs, affinities, assign, pairs
+from maskstream_core.minqvis.belief import evidence
 from maskstream_core.minqvis.gate import Detections
-from maskstream_core.minqvis.memory import DualMemory
-from maskstream_core.minqvis.settings import TrackerSettings
+from maskstream_core.minqvis.learning import learned
+from maskstream_core.minqvis.memory import affinity, similarities
+from maskstream_core.minqvis.scorers import Scorers
+from maskstream_core.minqvis.settings import AWAY_SECONDS, TrackerSettings
+from maskstream_core.minqvis.tracks import Track
 from maskstream_core.types import NO_ID, ObjectId, TrackKey
 
-_COASTING_SECONDS = 2.0
+_UNCONFIRMED_PATIENCE = 0.5
 
 
 class Roster(msgspec.Struct, frozen=True):
@@ -28,6 +35,9 @@ class Roster(msgspec.Struct, frozen=True):
     def reserving(self, count: int) -> "Roster":
         """Set the next ids aside, for objects that are not tracks."""
         return replace(self, next_id=self.next_id + count)
+
+    def without_memories(self) -> "Roster":
+        return replace(self, tracks=tuple(replace(own, memory=None) for own in self.tracks))
 
 
 @dataclass(frozen=True)
@@ -44,89 +54,85 @@ class Movement:
 class Tracker:
     labels: Sequence[str]
     settings: TrackerSettings
+    scorers: Scorers
 
     def update(
         self, roster: Roster, found: Detections, time: float, movement: Movement | None
     ) -> tuple[Roster, list[tuple[Track, int]]]:
         """Returns the new roster, and the tracks seen now, each with its detection. No `movement` means a scene cut."""
-        tracks = [track for track in roster.tracks if self._remembered(track, roster.time)]
-        if movement is None:
-            tracks = [replace(track, box=None) for track in tracks if track.id]
-        expected = np.array([_expect(track, time, movement) for track in tracks]).reshape(-1, 3, 4).swapaxes(0, 1)
-        matches = associate(found, tracks, expected[1:], self._classes(tracks), time, self.settings)
+        forecast = self._forecast(roster, time, movement)
+        matches, signs = self._matches(found, forecast)
+        tracks = [
+            replace(own, box=None if own.box is None else box, drifted=drifted, course=path, misses=own.misses + 1)
+            for own, box, drifted, path in zip(
+                forecast.tracks, forecast.boxes[0], forecast.boxes[1], forecast.courses, strict=True
+            )
+        ]
+        missed = [own for number, own in enumerate(tracks) if number not in matches]
+        missed = sorted(missed, key=lambda own: (not own.id, -own.seen))[: self.settings.hidden_limit]
 
-        covered = [n for n, track in enumerate(tracks) if track.id and n not in matches and time - track.seen < 1.5]
-        bodies = np.vstack([found.boxes[found.passed], expected[1, covered]])
-        crowded = (overlaps(found.boxes, bodies) > 0.2).sum(1) > 1
-        seen, missed = [], []
-        for number, track in enumerate(tracks):
-            if number in matches:
-                query = matches[number]
-                track = _moved(track, found.boxes[query], expected[0, number], time)
-                seen.append((self._learned(track, found, query, crowded[query]), query))
-            else:
-                box = None if track.box is None else expected[0, number]
-                missed.append(replace(track, box=box, misses=track.misses + 1))
-        next_key, next_id = roster.next_key, roster.next_id
-        for query in sorted(set(np.flatnonzero(found.passed).tolist()) - set(matches.values())):
-            newborn = Track(TrackKey(next_key), NO_ID, 0.0, {}, None, found.boxes[query], np.zeros(2), time)
-            seen.append((self._learned(newborn, found, query, crowded=False), query))
-            next_key += 1
-        for number, (track, query) in enumerate(seen):
-            if not track.id and track.evidence > self.settings.certainty:
-                seen[number], next_id = (replace(track, id=ObjectId(next_id), evidence=0.0), query), next_id + 1
-        missed = sorted(missed, key=lambda track: (not track.id, -track.seen))[: self.settings.hidden_limit]
-        roster = Roster((*(track for track, _ in seen), *missed), time, next_key, next_id)
-        return roster, [(track, query) for track, query in seen if track.evidence > self.settings.faded]
+        keys, ids = count(roster.next_key), count(roster.next_id)
+        order = sorted(matches, key=lambda number: (not tracks[number].id, tracks[number].id, tracks[number].key))
+        new = sorted(set(np.flatnonzero(found.passed).tolist()) - set(matches.values()))
+        queries = [*map(matches.__getitem__, order), *new]
+        seen = [tracks[number] for number in order]
+        seen += [Track(TrackKey(next(keys)), NO_ID, {}, None, None, np.zeros((2, 5, 4)), time, time) for _ in new]
+        if seen:
+            own_signs = np.vstack([signs[:, queries[: len(order)], order].T, np.zeros((len(new), 3))])
+            seen = learned(seen, found, queries, own_signs, time, self.settings, self.labels)
+            beliefs = self._beliefs(seen, found.where(np.array(queries))).tolist()
+            seen = [replace(own, belief=belief) for own, belief in zip(seen, beliefs, strict=True)]
+        # A shot's first keyframe has no past to wait for, and a still must get the answer that it gets as a file.
+        sure, faded = logit([self.settings.confirmed if movement else self.settings.kept, self.settings.faded])
+        seen = [replace(own, id=ObjectId(next(ids))) if not own.id and own.belief > sure else own for own in seen]
+        reported = [(own, query) for own, query in zip(seen, queries, strict=True) if own.belief > faded]
+        return Roster((*seen, *missed), time, next(keys), next(ids)), reported
+
+    def _forecast(self, roster: Roster, time: float, movement: Movement | None) -> Forecast:
+        tracks = [own for own in roster.tracks if self._remembered(own, roster.time)]
+        if movement is None:
+            tracks, movement = [replace(own, box=None) for own in tracks if own.id], Movement(np.eye(2, 3), np.copy)
+        elapsed = max(time - roster.time, 0)
+        courses = course.advanced(np.reshape([own.course for own in tracks], (-1, 2, 5, 4)), elapsed, movement.camera)
+        boxes = np.zeros((4, len(tracks), 4))
+        boxes[2:] = course.boxes_on(courses).swapaxes(0, 1)
+        for number, own in enumerate(tracks):
+            if own.box is not None:
+                boxes[0, number] = moved(own.box, movement.camera)
+                boxes[1, number] = movement.flowed(own.box if own.drifted is None else own.drifted)
+        votes = np.reshape(
+            [[own.votes.get(label, 0.0) for label in self.labels] for own in tracks], (-1, len(self.labels))
+        )
+        classes = votes / votes.sum(1, keepdims=True).clip(1e-9)
+        swing = float(np.abs((movement.camera - np.eye(2, 3)) @ [0.5, 0.5, 1]).max())
+        return Forecast(tracks, classes, courses, boxes, time, elapsed, swing)
 
     def _remembered(self, track: Track, time: float) -> bool:
-        return time - track.seen <= self.settings.patience if track.id else track.misses < 2
+        patience = self.settings.patience if track.id else _UNCONFIRMED_PATIENCE
+        return time - track.seen <= patience and not (time - track.seen > AWAY_SECONDS and track.has_left)
 
-    def _classes(self, tracks: Sequence[Track]) -> np.ndarray:
-        votes = np.array([[track.votes.get(label, 0.0) for label in self.labels] for track in tracks])
-        votes = votes.reshape(len(tracks), len(self.labels)) + 1e-6
-        return votes / votes.sum(1, keepdims=True)
-
-    def _learned(self, track: Track, found: Detections, query: int, crowded: bool) -> Track:
-        """Doubtful queries teach a track nothing, and one that overlaps another would teach it the other's looks."""
-        margin = float(found.margins[query])
-        track = replace(
-            track, evidence=0.7 * track.evidence + 0.3 * margin if track.id else max(track.evidence + margin, 0)
-        )
-        if not found.passed[query]:
-            return track
-        score, embedding = float(found.scores[query]), found.embeddings[query]
-        votes = {label: 0.95 * weight for label, weight in track.votes.items()}
-        for number in np.argsort(-found.classes[query], kind="stable")[:3]:
-            label = self.labels[number]
-            votes[label] = votes.get(label, 0.0) + score * float(found.classes[query, number])
-        votes = dict(sorted(votes.items(), key=lambda vote: -vote[1])[:5])
-        if track.memory is None:
-            memory = DualMemory.of(embedding)
-        else:
-            memory = (
-                track.memory if crowded and self.settings.beyond_paper else track.memory.after(embedding, self.settings)
+    def _matches(self, found: Detections, forecast: Forecast) -> tuple[dict[int, int], np.ndarray]:
+        """{track: query}, and (3, queries, tracks): each pair's affinity, and its two likenesses."""
+        settings, shape = self.settings, (len(found.scores), len(forecast.tracks))
+        if not all(shape):
+            return {}, np.zeros((3, *shape))
+        if not settings.beyond_paper:
+            weights = affinity(
+                similarities(found.embeddings, [own.memory for own in forecast.tracks], settings), settings
             )
-        return replace(track, votes=votes, memory=memory)
+            return assign(weights - settings.delta), np.zeros((3, *shape))
+        compared = pairs(found, forecast, settings)
+        odds = np.full(shape, -np.inf)
+        odds[compared.possible] = self._odds(compared, found, forecast)
+        # One that has gone gets only what nobody in view wants.
+        odds[:, compared.is_gone] = np.minimum(odds, odds / 40)[:, compared.is_gone]
+        weights = affinities(odds)
+        return assign(odds - logit(settings.delta)), np.array([weights, *compared.likeness])
 
+    def _odds(self, compared: Pairs, found: Detections, forecast: Forecast) -> np.ndarray:
+        return self.scorers.match(compared.rows)
 
-def _expect(track: Track, time: float, movement: Movement | None) -> np.ndarray:
-    """The motion prior, (3, 4): its box if it stood still, if it kept going, and by flow."""
-    if track.box is None or movement is None:
-        return np.zeros((3, 4))
-    still = moved(track.box, movement.camera)
-    # A long-hidden object is as likely to have stopped as to have gone on.
-    going = still + np.tile(track.velocity, 2) * _COASTING_SECONDS * -np.expm1((track.seen - time) / _COASTING_SECONDS)
-    return np.array([still, going, still if track.misses else movement.flowed(track.box)])
-
-
-def _moved(track: Track, box: np.ndarray, still: np.ndarray, time: float) -> Track:
-    velocity, elapsed = np.zeros(2), time - track.seen
-    if track.box is not None and elapsed > 0:
-        surprise = (box - still).reshape(2, 2) / elapsed - track.velocity
-        if track.velocity.any():
-            # When something covers one side of an object, only that edge jumps. The other one tells the truth.
-            velocity = track.velocity - np.expm1(-elapsed / 0.5) * np.median([*surprise, np.zeros(2)], 0)
-        else:
-            velocity = surprise.mean(0) * min(1, elapsed / 0.2)
-    return replace(track, box=box, velocity=velocity, seen=time, misses=0)
+    def _beliefs(self, tracks: Sequence[Track], found: Detections) -> np.ndarray:
+        if not self.settings.beyond_paper:
+            return np.full(len(tracks), np.inf)
+        return self.scorers.belief(evidence(tracks, found))

@@ -18,7 +18,7 @@ METHODS = {
     "mtcm-simulated": "maskstream_core.mtcm.training.simulated:SimulatedRecipe",
     "mtcm-mixed": "maskstream_core.mtcm.training.mixed:MixedRecipe",
     "grounding": "maskstream_core.grounding.training.recipe:GroundingRecipe",
-    "detr-head": "maskstream_core.training.head:HeadRecipe",
+    "detr-head": "maskstream_core.minqvis.training.recipe:TrackerRecipe",
 }
 
 

@@ -3,13 +3,16 @@
 import json
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
+import numpy as np
 from safetensors import SafetensorError, safe_open
-from safetensors.torch import save
-from torch import Tensor
+from safetensors.numpy import save
 
 from maskstream_core.types import ModelUnavailableError
+
+if TYPE_CHECKING:
+    from torch import Tensor
 
 SHIPPED = Path(__file__).parent
 FORMAT_VERSION = 1
@@ -20,18 +23,28 @@ def own_or_shipped(folder: Path, name: str) -> Path:
     return folder / name if (folder / name).exists() else SHIPPED / name
 
 
-def save_weights(path: Path, kind: str, tensors: Mapping[str, Tensor], config: Mapping[str, Any]) -> None:
+def save_weights(path: Path, kind: str, tensors: Mapping[str, "Tensor"], config: Mapping[str, Any]) -> None:
     """Write safetensors atomically, with the `config` that rebuilds the module."""
     header = json.dumps({"format_version": FORMAT_VERSION, "kind": kind, "config": config})
     partial = path.with_name(path.name + ".partial")
-    partial.write_bytes(save({name: t.cpu().contiguous() for name, t in tensors.items()}, {"maskstream": header}))
+    arrays = {name: own.detach().cpu().contiguous().numpy() for name, own in tensors.items()}
+    partial.write_bytes(save(arrays, {"maskstream": header}))
     partial.replace(path)
 
 
-def load_weights(path: Path, kind: str) -> tuple[dict[str, Tensor], dict[str, Any]]:
+def load_weights(path: Path, kind: str) -> tuple[dict[str, "Tensor"], dict[str, Any]]:
     """Return the tensors and the config that `save_weights` was given."""
+    return _load(path, kind, "pt")
+
+
+def load_arrays(path: Path, kind: str) -> tuple[dict[str, np.ndarray], dict[str, Any]]:
+    """The same without torch."""
+    return _load(path, kind, "np")
+
+
+def _load(path: Path, kind: str, framework: str) -> tuple[dict[str, Any], dict[str, Any]]:
     try:
-        with safe_open(path, "pt") as file:
+        with safe_open(path, framework) as file:
             header = json.loads((file.metadata() or {}).get("maskstream", "{}"))
             tensors = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118 (not a dict)
     except (OSError, SafetensorError) as error:

@@ -18,7 +18,7 @@ from maskstream_core.engine.support.journal import Journal, Resumable
 from maskstream_core.engine.tracking.crops import Crop, TrackCrops, crop
 from maskstream_core.interfaces import Appearance, Look
 from maskstream_core.table import TrackTable
-from maskstream_core.types import ObjectId
+from maskstream_core.types import ObjectId, TrackKey
 
 _Seen = TypeVar("_Seen")
 
@@ -36,13 +36,13 @@ class LoggedLooks:
     """In a file. A crop is embedded when it is first needed, so a sentence pays only for the class that it names."""
 
     def __init__(self, context: Context, journal: Journal, gathered: Iterable[TrackCrops]) -> None:
-        self._context, self._journal, self._crops = context, journal, {own.id: own for own in gathered}
+        self._context, self._journal, self._crops = context, journal, {own.key: own for own in gathered}
 
     def of(
-        self, table: TrackTable, pieces: Mapping[ObjectId, list[ObjectId]], heads: bool = False
+        self, table: TrackTable, pieces: Mapping[ObjectId, list[TrackKey]], heads: bool = False
     ) -> Resumable[dict[ObjectId, Look]]:
-        """For the tracks of `table` that matter most. `pieces` holds the ids that each had before they were linked."""
-        owners, crops = [], dict[tuple[ObjectId, int], Crop]()
+        """For the tracks of `table` that matter most. `pieces` holds the keys of each one's."""
+        owners, crops = [], dict[tuple[TrackKey, int], Crop]()
         for id, count in _budget(self._context, table).items():
             own = [
                 (piece, each)
@@ -50,7 +50,10 @@ class LoggedLooks:
                 if piece in self._crops
                 for each in self._crops[piece].best(count)
             ]
-            for piece, each in sorted(own, key=lambda pair: -pair[1].clarity)[:count]:
+            own.sort(key=lambda pair: pair[1].frame)
+            parts = (own[len(own) * n // count : len(own) * (n + 1) // count] for n in range(count))
+            best = [max(part, key=lambda pair: pair[1].clarity) for part in parts if part]
+            for piece, each in sorted(best, key=lambda pair: -pair[1].clarity):
                 owners.append(id)
                 crops[piece, each.position] = each
         looks = yield from self._journal.map("crop", Look, partial(self._seen_by, look_at), crops)

@@ -2,8 +2,10 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
+from msgspec.structs import replace as changed
 
 from maskstream_core.engine.keyframes import settings
 from maskstream_core.engine.keyframes.flow import Flow, grey, thumbnail
@@ -23,6 +25,7 @@ class Segment:
     """Small and grey: the keyframe before (or the video's first frame again), those `between`, and the end."""
     is_still: bool = False
     """Whether it is all of its file. Then what is kept of it loses nothing: no other frame would even that out."""
+    halfway: "Halfway | None" = None
 
     @property
     def frame(self) -> Frame:
@@ -38,27 +41,49 @@ class Segment:
         """From the keyframe before to the end, within one shot."""
         return (self.end.schedule and self.end.schedule.flow) or Flow.through(self.pictures)
 
+    def halves(self) -> "tuple[Segment, Segment] | None":
+        """With one more keyframe, if it has held a frame for that."""
+        if self.halfway is None or self.end.schedule is None:
+            return None
+        middle, thumbnails = self.halfway
+        place = [own.index for own in self.between].index(middle.frame.index)
+        schedule = changed(self.end.schedule, flow=Flow.through(thumbnails), keyframe_time=middle.frame.time)
+        first = Segment(replace(middle, is_keyframe=True), self.between[:place])
+        return first, Segment(replace(self.end, schedule=schedule), self.between[place + 1 :])
 
-def segments(frames: Iterable[Scheduled], previous: Frame | None, *, with_pictures: bool = True) -> Iterator[Segment]:
-    """A file's, after the keyframe `previous`. A shot's last frame is made one, so others have one on each side."""
+
+class Halfway(NamedTuple):
+    frame: Scheduled
+    thumbnails: list[np.ndarray]
+    """Its own, and those of the frames after it."""
+
+
+def segments(frames: Iterable[Scheduled], previous: Frame | None, halfway: float | None = None) -> Iterator[Segment]:
+    """A file's, after the keyframe `previous`. A shot's last frame is made one, so others have one on each side.
+
+    With `halfway`, no pictures are held but that of the frame so many seconds after each keyframe.
+    """
 
     def held(frame: Frame) -> Frame:
-        image = thumbnail(grey(frame.image), settings.HELD_PIXELS) if with_pictures else _NO_PICTURE
+        image = thumbnail(grey(frame.image), settings.HELD_PIXELS) if halfway is None else _NO_PICTURE
         return replace(frame, image=image, original=None)
 
     def ending(end: Scheduled) -> Segment:
-        return Segment(replace(end, is_keyframe=True), waiting[1:-1], [frame.image for frame in waiting])
+        inner = middle if middle and middle.frame is not end else None
+        return Segment(replace(end, is_keyframe=True), waiting[1:-1], [own.image for own in waiting], halfway=inner)
 
-    waiting = [held(previous)] if previous else []
-    latest = None
+    waiting, latest, middle = [held(previous)] if previous else [], None, None
     for item in frames:
         if latest and len(waiting) > 1 and item.schedule and item.schedule.flow is None:
             yield ending(latest)
-            waiting = waiting[-1:]
+            waiting, middle = waiting[-1:], None
         latest = item
         waiting += [held(item.frame)] * (1 if waiting else 2)
+        if halfway is not None and item.schedule and (middle or item.frame.time - waiting[0].time >= halfway):
+            middle = middle or Halfway(item, [])
+            middle.thumbnails.append(item.schedule.thumbnail)
         if item.is_keyframe:
             yield ending(item)
-            waiting = waiting[-1:]
+            waiting, middle = waiting[-1:], None
     if len(waiting) > 1:
         yield ending(item)

@@ -19,7 +19,8 @@ def split_file(
     previous, frames = _resumed(video, after)
     opening = [] if for_masks or previous else list(islice(frames, 2))
     items = scheduled(schedule, chain(opening, frames), interval, context.request, prompted)
-    return (replace(own, is_still=len(opening) == 1) for own in segments(items, previous, with_pictures=for_masks))
+    halfway = None if for_masks else interval / 2
+    return (replace(own, is_still=len(opening) == 1) for own in segments(items, previous, halfway))
 
 
 def split_again(video: Video, after: int, keyframes: Iterator[int]) -> Iterator[Segment]:

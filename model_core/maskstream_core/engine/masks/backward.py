@@ -61,7 +61,7 @@ def plan(
         together = defaultdict(list)
         for id in appearing[: context.request.max_objects]:
             # Between two searches, the way forward does as well.
-            if not (selection.targets[id].is_found and id in last_seen):
+            if selection.targets[id].expressions and not (selection.targets[id].is_found and id in last_seen):
                 first = max(reach, _first_unreached(keyframes, last_seen.get(id), place))
                 together[first, selection.targets[id].company or id].append(id)
         for (first, _), ids in together.items():

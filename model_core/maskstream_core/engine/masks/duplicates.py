@@ -1,6 +1,6 @@
 """Two objects that turn out to have one mask."""
 
-from collections.abc import Mapping
+from collections.abc import Container, Mapping
 
 import numpy as np
 from msgspec.structs import replace
@@ -13,16 +13,16 @@ from maskstream_core.types import ObjectId
 
 
 def without_duplicates(
-    masks: MaskBatch[ObjectId], followed: Mapping[ObjectId, Followed], before: Objects, time: float
+    masks: MaskBatch[ObjectId], followed: Mapping[ObjectId, Followed], before: Objects, detected: Container[ObjectId]
 ) -> tuple[MaskBatch[ObjectId], dict[ObjectId, Followed]]:
-    """The lesser is hidden: a prompt outranks a detection, and that a memory. A part and its whole both stay.
+    """The lesser is hidden: a prompt outranks a detection, and that a seed or a memory. A part and its whole both stay.
 
     A search may find again what is being followed. Then the old id stays, and takes on the new one's sentences.
     """
 
     def rank(id: ObjectId) -> tuple[bool, bool, bool, ObjectId]:
         own = followed[id]
-        return not own.prompts, own.target.is_found and id not in before.masks, own.detected != time, id
+        return not own.prompts, own.target.is_found and id not in before.masks, id not in detected, id
 
     masks, result = masks.take(sorted(masks.ids, key=rank)), dict(followed)
     # Masks that overlap so much have boxes that overlap at least half as much.

@@ -58,9 +58,12 @@ def places_to_seek(
 
 
 def vanished(own: Followed, place: np.ndarray, was_visible: bool) -> Followed:
-    """An object that was just now at the frame's side has left. Any other is sought again, from `place` on."""
+    """An object that was just now at the frame's edge has left. Any other is sought again, from `place` on.
+
+    Many a thing stands on the lower edge, so one that no detector can bring back leaves by the sides only.
+    """
     assert own.memory is not None
-    has_left = was_visible and at_edges(own.memory.box)[::2].any()
+    has_left = was_visible and (at_edges(place) if own.target.has_class else at_edges(own.memory.box)[::2]).any()
     return replace(own, memory=replace(own.memory, seen=-np.inf) if has_left else replace(own.memory, box=place))
 
 

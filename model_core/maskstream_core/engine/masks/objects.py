@@ -8,9 +8,10 @@ from msgspec.structs import replace
 
 from maskstream_core.engine.masks import settings
 from maskstream_core.engine.selection.selection import Target
+from maskstream_core.geometry import areas, at_edges
 from maskstream_core.interfaces import Memory
 from maskstream_core.mask_batch import MaskBatch
-from maskstream_core.types import ObjectId, TrackKey
+from maskstream_core.types import ObjectId
 
 
 class ObjectMemory(msgspec.Struct, frozen=True):
@@ -37,8 +38,8 @@ class Followed(msgspec.Struct, frozen=True):
     score: float
     detected: float
     """When its mask last came from a detection, a seed or a prompt, and not from memory."""
-    neighbours: frozenset[TrackKey] = frozenset()
-    """The other tracks then. Any track but these may be this object under another key."""
+    neighbours: frozenset[ObjectId] = frozenset()
+    """The other tracks then. Any track but these may be this object under another id."""
     prompts: tuple[int, ...] = ()
     memory: ObjectMemory | None = None
 
@@ -72,6 +73,10 @@ class Objects(msgspec.Struct, frozen=True):
             return False
         if not own.is_asked_for:
             return id in self.masks and abs(time - own.detected) <= settings.UNASKED_SECONDS
+        # What is left at the edge when an object has driven out is a piece of the road.
+        is_a_sliver = at_edges(own.memory.box).any() and areas(own.memory.box) < settings.SLIVER
+        if is_a_sliver and own.target.has_class and abs(time - own.detected) > settings.SEEK_SECONDS:
+            return False
         patience = settings.SEEK_SECONDS if own.target.has_class else settings.SEEK_UNKNOWN_SECONDS
         return id in self.masks or abs(time - own.memory.seen) <= patience
 

@@ -66,7 +66,7 @@ def propagate(
         recalled, lost = _seek(before, missed, expected, scene, motion.camera)
         predicted, followed = predicted | recalled, followed | lost
 
-    masks, followed = without_duplicates(ready_made | predicted.masks, followed, before, time)
+    masks, followed = without_duplicates(ready_made | predicted.masks, followed, before, detections)
     # What was followed back from a detection reaches that detection with no need of a memory.
     retraced = {id for id in seeds.masks.ids if targets[id].has_class}
     followed |= memory.memorize(context, scene.views, followed, masks.without(retraced), predicted.sources, time)
@@ -87,7 +87,7 @@ def _stand_ins(before: Objects, expected: MaskBatch[ObjectId], scene: Scene) -> 
     for id, box in expected.without(
         pointed | {id for id in expected.ids if before.followed[id].target.is_found}
     ).boxes.items():
-        strangers = [own for own in free if own.key not in before.followed[id].neighbours]
+        strangers = [own for own in free if scene.selection.id_of(own) not in before.followed[id].neighbours]
         if detection := _lying_on(box, strangers, settings.STAND_IN_IOU):
             stand_ins[id] = detection
     return stand_ins
@@ -116,11 +116,11 @@ def _segmenter_masks(scene: Scene, detections: Mapping[ObjectId, Detection]) -> 
 
 
 def _detected(before: Followed | None, target: Target, score: float, own: Detection | None, scene: Scene) -> Followed:
-    others = [other for other in scene.keyframe.detections if other.id and other is not own]
+    others = [other for other in scene.keyframe.detections if scene.selection.id_of(other) and other is not own]
     if target.is_found:
         # A dress may well fill its wearer's box.
         others = [other for other in others if own and paired_overlaps(other.box, own.box) < settings.APART_IOU]
-    neighbours = frozenset(other.key for other in others)
+    neighbours = frozenset(map(scene.selection.id_of, others))
     now = Followed(target, score, scene.keyframe.time, neighbours)
     return replace(now, prompts=before.prompts, memory=before.memory) if before else now
 
@@ -135,10 +135,15 @@ def _seek(
 
     def is_a_neighbour(id: ObjectId) -> bool:
         """Memory can mistake a look-alike that has just covered its object."""
-        neighbours = (own for own in scene.keyframe.detections if own.key in objects[id].neighbours)
+        neighbours = (own for own in scene.keyframe.detections if scene.selection.id_of(own) in objects[id].neighbours)
         return _lying_on(found.masks.boxes[id], neighbours, settings.NEIGHBOUR_IOU) is not None
 
-    masks = found.masks.where([not is_a_neighbour(id) for id in found.masks.ids])
+    def is_elsewhere(id: ObjectId) -> bool:
+        """If a hidden object of a known class is so far from where it was sought, that is for the tracker to say."""
+        is_hidden = objects[id].target.has_class and id not in before.masks
+        return is_hidden and not paired_overlaps(found.masks.boxes[id], places[id])
+
+    masks = found.masks.where([not (is_a_neighbour(id) or is_elsewhere(id)) for id in found.masks.ids])
     lost = {id: memory.vanished(own, places[id], id in before.masks) for id, own in objects.items() if id not in masks}
     return Predicted(masks, found.sources), lost
 

@@ -6,6 +6,8 @@ SEEK_SECONDS = 0.5
 """How long one that was asked for is sought after it has vanished. The detector may bring it back later."""
 SEEK_UNKNOWN_SECONDS = 4.0
 """The same for one of a class that the detector does not know."""
+SLIVER = 0.004
+"""A mask on the frame's edge that fills less of it needs the detector's word."""
 
 FLOW_TRUSTED_IOU = 0.3
 FLOW_MARGIN = 0.08

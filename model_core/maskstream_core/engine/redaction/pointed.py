@@ -17,7 +17,7 @@ _SPECK = 0.002
 
 
 def pointed_at(context: Context, tracked: Tracked) -> tuple[Pointed, ...]:
-    segment, tracking, keyframe = tracked
+    segment, tracking, keyframe, *_ = tracked
     assert keyframe is not None
     views, result = Views(context, segment.frame.image, keyframe.detections), []
     for number in segment.end.prompts:

@@ -20,7 +20,7 @@ from maskstream_core.language.private import HEAD, OWNERS
 
 def swept(context: Context, tracked: Tracked) -> Tracked:
     """With the keyframe's spots. It needs nothing from other keyframes, so several can be swept at once."""
-    segment, _, keyframe = tracked
+    segment, keyframe = tracked.segment, tracked.keyframe
     if keyframe is None:
         return tracked
     subjects = [own for subjects in context.subjects.values() for own in subjects]

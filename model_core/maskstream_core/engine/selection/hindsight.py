@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import partial
 from typing import NamedTuple
 
@@ -13,21 +13,22 @@ from maskstream_core.engine.grounding.finds import Find, Registry, extended, is_
 from maskstream_core.engine.grounding.places import Place
 from maskstream_core.engine.grounding.search import Search
 from maskstream_core.engine.grounding.snapshots import Snapshot
-from maskstream_core.engine.grounding.track_looks import LoggedLooks, with_looks
+from maskstream_core.engine.grounding.track_looks import LoggedLooks
 from maskstream_core.engine.selection import settings
 from maskstream_core.engine.selection.answer import answers
 from maskstream_core.engine.selection.pointed import Holders, lookalikes, with_holders, with_seeds
-from maskstream_core.engine.selection.selection import Selection, selected
+from maskstream_core.engine.selection.selection import Selection, everything, selected
 from maskstream_core.engine.support.context import Context
 from maskstream_core.engine.support.journal import Journal, Resumable
 from maskstream_core.engine.tracking.crops import TrackCrops
 from maskstream_core.engine.tracking.keyframe import Keyframe
-from maskstream_core.engine.tracking.linking import Links, link, linkable
-from maskstream_core.engine.tracking.tabulate import confirmed, tabulate
+from maskstream_core.engine.tracking.linking import Linked
+from maskstream_core.engine.tracking.tabulate import tabulate
 from maskstream_core.interfaces import SELECTED, Look
 from maskstream_core.language.subject import Subject
+from maskstream_core.minqvis.pieces import Piece
 from maskstream_core.table import TrackTable
-from maskstream_core.types import ObjectId
+from maskstream_core.types import ObjectId, TrackKey
 
 
 @dataclass(frozen=True)
@@ -35,8 +36,7 @@ class Chapter:
     keyframes: list[Keyframe]
     crops: list[TrackCrops]
     snapshots: list[Snapshot]
-    seen_later: set[ObjectId] = field(default_factory=set)
-    """The tracks that are seen again in a later chapter."""
+    pieces: list[Piece]
 
 
 def is_full(keyframes: int) -> bool:
@@ -47,25 +47,14 @@ def is_full(keyframes: int) -> bool:
 class Logged:
     """A chapter, as the footage that its sentences are judged by."""
 
-    def __init__(self, context: Context, journal: Journal, chapter: Chapter, first_id: ObjectId) -> None:
-        self._context, self._journal, self._chapter = context, journal, chapter
+    def __init__(self, context: Context, journal: Journal, chapter: Chapter, linked: Linked) -> None:
+        self._context, self._journal = context, journal
         self._looks = LoggedLooks(context, journal, chapter.crops)
-        self._pieces: dict[ObjectId, list[ObjectId]] = defaultdict(list)
+        self._pieces: dict[ObjectId, list[TrackKey]] = defaultdict(list)
+        for key, id in linked.ids.items():
+            self._pieces[id].append(key)
         self._search = Search(context, journal, [Place(own.position, own.image) for own in chapter.snapshots])
-        self.ids, self.registry = confirmed(chapter.keyframes), Registry(first_id)
-        self.table = tabulate(chapter.keyframes, self.ids)
-
-    def link(self, before: Links) -> Resumable[Links]:
-        """Join the pieces of each track."""
-        pieces, later = self.table, self._chapter.seen_later
-        near = pieces.only(linkable(before, pieces, later, not is_full(len(pieces.times))))
-        looks = yield from self._looks.of(near, {id: [id] for id in near.ids.tolist()})
-        links = link(before, with_looks(pieces, looks, self._context.models.appearance.width), later)
-        for id in pieces.ids.tolist():
-            self._pieces[links.resolved(id)].append(id)
-        self.ids = {key: links.resolved(id) for key, id in self.ids.items()}
-        self.table = tabulate(self._chapter.keyframes, self.ids)
-        return links
+        self.registry, self.table = Registry(linked.next_id), tabulate(chapter.keyframes, linked.ids)
 
     def looks(self, tracks: TrackTable, heads: bool) -> Resumable[dict[ObjectId, Look]]:
         return self._looks.of(tracks, self._pieces, heads)
@@ -95,22 +84,20 @@ class Logged:
 
 class Chosen(NamedTuple):
     selection: Selection
-    links: Links
     holders: Holders
     next_id: ObjectId
 
 
-def select(
-    context: Context, journal: Journal, chapter: Chapter, links: Links, holders: Holders, next_id: ObjectId
-) -> Resumable[Chosen]:
-    """What is found gets ids from `next_id` on."""
-    logged, given = Logged(context, journal, chapter, next_id), {}
-    links = yield from logged.link(links)
+def select(context: Context, journal: Journal, chapter: Chapter, linked: Linked, holders: Holders) -> Resumable[Chosen]:
+    logged, given = Logged(context, journal, chapter, linked), {}
     for number, subjects in context.subjects.items():
         given[number] = yield from answers(context, logged, logged.choose, subjects)
-    selection = replace(selected(context, given, logged.table), ids=logged.ids)
-    selection, holders = with_holders(selection, holders, chapter.keyframes)
+    if given or context.request.redact:
+        selection = selected(context, given, logged.table)
+    else:
+        selection = everything(dict(zip(logged.table.ids.tolist(), logged.table.labels, strict=True)))
+    selection, holders = with_holders(replace(selection, ids=linked.ids), holders, chapter.keyframes)
     selection = with_seeds(selection, holders, chapter.keyframes)
     wishes = selection.wishes + (yield from lookalikes(logged, holders))
     rejected = frozenset(logged.table.ids.tolist()).difference(selection.targets)
-    return Chosen(replace(selection, rejected=rejected, wishes=wishes), links, holders, logged.registry.next_id)
+    return Chosen(replace(selection, rejected=rejected, wishes=wishes), holders, logged.registry.next_id)

@@ -13,7 +13,6 @@ from maskstream_core.engine.selection.wishes import Wish
 from maskstream_core.engine.support.context import POINTED
 from maskstream_core.engine.support.journal import Resumable
 from maskstream_core.engine.tracking.keyframe import Keyframe
-from maskstream_core.engine.tracking.settings import LINK_COSINE
 from maskstream_core.labels import UNKNOWN
 from maskstream_core.types import NO_ID, ObjectId, TrackKey
 
@@ -71,7 +70,7 @@ def lookalikes(footage: Footage, holders: Holders) -> Resumable[tuple[Wish, ...]
         looks = yield from footage.looks(table.only(table.ids == own.id), False)
         looks |= yield from footage.looks(table.only(is_open), False)
         cosines = np.array([looks[id].embedding @ looks[own.id].embedding if id in looks else 0 for id in table.ids])
-        is_alike = cosines > LINK_COSINE
+        is_alike = cosines > settings.ALIKE
         for shot in np.setdiff1d(shots[is_open], shots[is_held]):
             is_alike |= (shots == shot) & (
                 cosines >= cosines[is_open & (shots == shot)].max() - settings.NEARLY_AS_ALIKE

@@ -8,11 +8,9 @@ from maskstream_core.engine.selection.answer import answers
 from maskstream_core.engine.selection.hindsight import Chapter, Logged
 from maskstream_core.engine.support.context import Context
 from maskstream_core.engine.support.journal import Journal, Resumable
-from maskstream_core.engine.tracking.linking import Links
-from maskstream_core.engine.tracking.tabulate import confirmed
+from maskstream_core.engine.tracking.linking import Linked
 from maskstream_core.language.subject import Subject
 from maskstream_core.table import TrackTable
-from maskstream_core.types import ObjectId
 
 
 class Question(NamedTuple):
@@ -23,10 +21,9 @@ class Question(NamedTuple):
     odds: np.ndarray
 
 
-def questions(context: Context, journal: Journal, chapter: Chapter) -> Resumable[list[list[Question]]]:
+def questions(context: Context, journal: Journal, chapter: Chapter, linked: Linked) -> Resumable[list[list[Question]]]:
     """For each sentence. One that grounding settles alone has none."""
-    logged = Logged(context, journal, chapter, ObjectId(max(confirmed(chapter.keyframes).values(), default=0) + 1))
-    yield from logged.link(Links())
+    logged = Logged(context, journal, chapter, linked)
     asked: dict[Subject, Question] = {}
 
     def choose(tracks: TrackTable, subject: Subject, odds: np.ndarray) -> Resumable[np.ndarray]:

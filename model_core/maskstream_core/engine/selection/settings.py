@@ -21,6 +21,8 @@ DOUBLINGS_FOR_A_CLASS = 4
 
 WORTH_AN_OUTLINE = 0.06
 """For a blur, one of a plural gets a mask beside its cover if it ever fills this share of the frame."""
+ALIKE = 0.8
+"""A pointed object may have come back as any track whose crops have this cosine with its own."""
 NEARLY_AS_ALIKE = 0.05
 """In another shot, a pointed object is taken to be each track whose cosine with it is this near to the best."""
 SURE_ENOUGH_TO_SPARE = 0.7

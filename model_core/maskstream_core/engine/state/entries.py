@@ -1,4 +1,4 @@
-"""The entries of a file's log. Tracking appends the first three kinds, and selection the last two."""
+"""The entries of a file's log. Tracking appends the first four kinds, and selection the last two."""
 
 import msgspec
 
@@ -8,6 +8,7 @@ from maskstream_core.engine.selection.selection import Selection
 from maskstream_core.engine.support.journal import Note
 from maskstream_core.engine.tracking.crops import TrackCrops
 from maskstream_core.engine.tracking.keyframe import Keyframe
+from maskstream_core.minqvis.pieces import Piece
 from maskstream_core.types import ObjectId
 
 
@@ -20,4 +21,4 @@ class Selected(msgspec.Struct, frozen=True, tag=True):
     """The last keyframe on which each target appears."""
 
 
-Entry = Keyframe | TrackCrops | Snapshot | Note | Selected
+Entry = Keyframe | Piece | TrackCrops | Snapshot | Note | Selected

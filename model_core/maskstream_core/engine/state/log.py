@@ -15,6 +15,7 @@ from maskstream_core.engine.state.state import ChapterSpan, State
 from maskstream_core.engine.support.journal import Note
 from maskstream_core.engine.tracking.crops import TrackCrops, release
 from maskstream_core.engine.tracking.keyframe import Keyframe
+from maskstream_core.minqvis.pieces import Piece
 from maskstream_core.types import Log, ObjectId
 
 _Kind = TypeVar("_Kind", bound=Entry)
@@ -27,10 +28,12 @@ def append(state: State, entries: Iterable[Entry]) -> tuple[State, list[bytes]]:
 
 
 def end_chapter(state: State, crops_wanted: int) -> tuple[State, list[bytes]]:
-    """End the one that is being tracked, unless it is empty. It gets the crops of the tracks that are still open."""
+    """End the one that is being tracked, unless it is empty. It gets the open pieces and their crops too."""
     if not state.cursor.keyframes:
         return state, []
-    state, entries = append(replace(state, crops={}), release(state.crops, (), crops_wanted)[1])
+    state, entries = append(
+        replace(state, crops={}), [*release(state.crops, (), crops_wanted)[1], *state.tracking.cutting.open.values()]
+    )
     chapters = (*state.chapters, ChapterSpan(state.cursor.start, state.log_length))
     return replace(state, chapters=chapters).at(keyframes=0, start=state.log_length), entries
 
@@ -49,13 +52,15 @@ class LogReader:
 
     def chapter(self, span: ChapterSpan) -> Chapter:
         """Without masks and spots, which selection has no use for and which would fill the memory."""
-        chapter = Chapter([], [], [])
+        chapter = Chapter([], [], [], [])
         for entry in self._read(span.start, span.stop):
             match entry:
                 case Keyframe():
                     chapter.keyframes.append(replace(entry, masks=None, spots=()))
                 case TrackCrops():
                     chapter.crops.append(entry)
+                case Piece():
+                    chapter.pieces.append(entry)
                 case Snapshot():
                     chapter.snapshots.append(entry)
         return chapter
@@ -63,14 +68,7 @@ class LogReader:
     def chapters(self, state: State) -> Iterator[tuple[int, Chapter]]:
         """From the cursor's on, each with its number."""
         first = state.cursor.chapter
-        later = list(enumerate(state.chapters))[first + 1 :]
-        last_chapters = {
-            own.id: n for n, span in later for keyframe in self._keyframes(span) for own in keyframe.detections
-        }
-        for number, span in enumerate(state.chapters[first:], first):
-            chapter = self.chapter(span)
-            chapter.seen_later.update(id for id, last in last_chapters.items() if last > number)
-            yield number, chapter
+        return ((number, self.chapter(span)) for number, span in enumerate(state.chapters[first:], first))
 
     def notes(self, state: State) -> Iterator[Note]:
         """Those of the cursor's chapter."""

@@ -54,7 +54,7 @@ class State(msgspec.Struct, frozen=True):
     """These two are for a blur."""
 
     recent: Recent = Recent()
-    """Of a live stream only. The rest is of a file with sentences only."""
+    """Of a live stream only. The rest is of a file only."""
     log_length: int = 0
     chapters: tuple[ChapterSpan, ...] = ()
     crops: dict[TrackKey, TrackCrops] = {}
@@ -78,16 +78,13 @@ class State(msgspec.Struct, frozen=True):
 
     def for_other_models(self, fingerprint: str, checkpoints: dict[str, str]) -> "State":
         """Without the embeddings and memories, which would mean nothing to them. Ids and boxes carry on."""
-        roster = self.tracking.roster
-        roster = replace(roster, tracks=tuple(replace(track, memory=None) for track in roster.tracks))
         state = replace(
             self,
             fingerprint=fingerprint,
             checkpoints=checkpoints,
-            tracking=replace(self.tracking, roster=roster),
+            tracking=replace(self.tracking, roster=self.tracking.roster.without_memories()),
             masking=replace(self.masking, objects=self.masking.objects.without_memories()),
             recent=Recent(self.recent.keyframes),
-            links=replace(self.links, loose_ends=()),
             backward=Backward(self.backward.gaps_done, seeds=self.backward.seeds),
         )
         return state.at(start=self.log_length) if self.cursor.stage == "select" else state

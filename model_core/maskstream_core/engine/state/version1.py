@@ -20,10 +20,14 @@ from maskstream_core.engine.state.state import ChapterSpan, Cursor, State
 from maskstream_core.engine.support.packing import array, pack, unpack
 from maskstream_core.engine.tracking.keyframe import Detection, Keyframe
 from maskstream_core.engine.tracking.track import Tracking
+from maskstream_core.geometry import WHOLE
 from maskstream_core.interfaces import Memory
 from maskstream_core.mask_batch import MaskBatch
+from maskstream_core.minqvis import course
+from maskstream_core.minqvis.memory import DualMemory
 from maskstream_core.minqvis.tracker import Roster
-from maskstream_core.types import NO_ID
+from maskstream_core.minqvis.tracks import Habits, Track
+from maskstream_core.types import NO_ID, ObjectId
 
 CHAPTER = 4096
 """Its log held all keyframes, and then one selection for each this many."""
@@ -51,8 +55,12 @@ def state(data: bytes) -> State:
         start,
         cursor=Cursor(old["stage"], old["cursor"], old["done"], old["position"] // CHAPTER),
         schedule=old["watch"] and _schedule(old["watch"]),
-        tracking=Tracking(_roster(old["roster"]), dict.fromkeys(old["placed"], NO_ID)),
-        masking=Masking(_objects(old["shown"]), report, frozenset(old["placed"])),
+        tracking=Tracking(_roster(old["roster"]), prompt_ids=dict.fromkeys(old["placed"], NO_ID)),
+        masking=Masking(
+            _objects(old["shown"], {own["serial"]: own["id"] for own in old["roster"]["tracks"]}),
+            report,
+            frozenset(old["placed"]),
+        ),
         recent=_recent(old["recent"], {own["role"]["id"]: own["role"]["label"] for own in old["shown"]}),
         log_length=keyframes + len(chapters),
         chapters=chapters,
@@ -103,8 +111,19 @@ def _schedule(old: Fields) -> Schedule:
 
 
 def _roster(old: Fields) -> Roster:
-    tracks = [track | {"key": track["serial"]} for track in old["tracks"]]
-    return _same(old | {"tracks": tracks, "next_key": old["next_serial"]}, Roster)
+    return Roster(tuple(map(_track, old["tracks"])), old["time"], old["next_serial"], old["next_id"])
+
+
+def _track(old: Fields) -> Track:
+    """It kept no course and no habits, so it gets those of a track that has been steady for a while."""
+    box, memory = _optional(old["box"]), _same(old["memory"], DualMemory | None)
+    path = course.begun(np.array([WHOLE if box is None else box]))[0]
+    path[:, 1, :2] = array(old["velocity"])
+    born, odds = (old["seen"] - 1, 3.0) if old["id"] else (old["seen"], 0.0)
+    habits = Habits(old["seen"] - born + 0.1, odds, odds)
+    return Track(
+        old["serial"], old["id"], old["votes"], memory, box, path, born, old["seen"], old["misses"], odds, habits
+    )
 
 
 def _recent(old: Fields, labels: dict[int, str]) -> Recent:
@@ -122,13 +141,13 @@ def _target(role: Fields) -> Target:
     return Target(role["label"], role["expressions"])
 
 
-def _objects(shown: list[Fields]) -> Objects:
+def _objects(shown: list[Fields], ids: dict[int, ObjectId]) -> Objects:
     followed = {
         own["role"]["id"]: Followed(
             _target(own["role"]),
             own["score"],
             own["vouched"],
-            frozenset(own["company"]),
+            frozenset(ids[key] for key in own["company"] if key in ids),
             tuple(own["prompts"]),
             own["trail"] and _memory(own["trail"]),
         )

@@ -10,7 +10,7 @@ from maskstream_core.engine.support import pictures
 from maskstream_core.engine.tracking import settings
 from maskstream_core.engine.tracking.keyframe import Keyframe, boxes_of
 from maskstream_core.geometry import areas, cut, grown, intersections, resize
-from maskstream_core.types import ObjectId, TrackKey
+from maskstream_core.types import TrackKey
 
 
 class Crop(msgspec.Struct, frozen=True, array_like=True):
@@ -24,7 +24,7 @@ class Crop(msgspec.Struct, frozen=True, array_like=True):
 class TrackCrops(msgspec.Struct, frozen=True, tag=True):
     """The clearest crop from each stretch of a track. As the track grows the stretches merge, so they stay few."""
 
-    id: ObjectId
+    key: TrackKey
     crops: tuple[Crop, ...] = ()
     detections: int = 0
 
@@ -50,24 +50,24 @@ def gather(
     """Take in a keyframe. `wanted` is how many crops a track will be asked for; up to twice as many are held."""
     result, image, quality = dict(gathered), segment.frame.image, None if segment.is_still else settings.CROP_QUALITY
     for detection, clarity in zip(keyframe.detections, _clarity(keyframe).tolist(), strict=True):
-        before = gathered.get(detection.key, TrackCrops(detection.id))
+        before = gathered.get(detection.key, TrackCrops(detection.key))
         position = before.detections
         stretch = 1 << (position // (2 * wanted)).bit_length()
         crops = before.crops
         if all(clarity > own.clarity for own in crops if own.position // stretch == position // stretch):
             crops += (Crop(position, keyframe.index, clarity, pictures.compress(crop(image, detection.box), quality)),)
         crops = tuple(_clearest(crops, [own.position // stretch for own in crops]))
-        result[detection.key] = TrackCrops(detection.id, crops, position + 1)
+        result[detection.key] = TrackCrops(detection.key, crops, position + 1)
     return result
 
 
 def release(
     gathered: Mapping[TrackKey, TrackCrops], continuing: Container[TrackKey], wanted: int
 ) -> tuple[dict[TrackKey, TrackCrops], list[TrackCrops]]:
-    """Those of the continuing tracks, and the `wanted` best of each other track that earned an id."""
-    ended = [own for key, own in gathered.items() if key not in continuing and own.id]
+    """Those of the continuing tracks, and the `wanted` best of each other."""
+    ended = [own for key, own in gathered.items() if key not in continuing]
     kept = {key: own for key, own in gathered.items() if key in continuing}
-    return kept, [TrackCrops(own.id, tuple(own.best(wanted)), own.detections) for own in ended]
+    return kept, [TrackCrops(own.key, tuple(own.best(wanted)), own.detections) for own in ended]
 
 
 def _clarity(keyframe: Keyframe) -> np.ndarray:

@@ -7,13 +7,11 @@ CROP_MARGIN = 0.08
 CROP_QUALITY = 95
 """Of the JPEG that a crop is kept as, at a third of the size of a PNG."""
 
-LINK_GAP = 3.0
-"""Seconds, at most, between the end of a track and the start of the one that it is linked to."""
-LINK_DISTANCE = 0.7
-"""How far apart they may be, in their own sizes, beyond one more for each second of the gap."""
-LINK_GROWTH = 2.0
-"""How many times as large as the other one may be."""
-LINK_COSINE = 0.8
-"""How alike their crops must be."""
-LINK_COSINE_ACROSS_CLASSES = 0.87
-"""Enough to overrule the class, which is often wrong for something half hidden."""
+LINK_GAP = 10.0
+"""Seconds, at most, between the end of a piece and the start of the one that it is joined to."""
+LINK_KEYFRAMES = 40
+"""So many of a chapter's last keyframes are kept for the next."""
+
+FAST_STEP = 1.5
+WORTH_A_KEYFRAME = 0.002
+"""A keyframe is added for a doubtful object that moves by so many of its sizes between two, and fills this share."""

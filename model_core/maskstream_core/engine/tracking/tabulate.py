@@ -1,5 +1,6 @@
 """From keyframes to the track table."""
 
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping
 
 import numpy as np
@@ -15,9 +16,13 @@ def confirmed(keyframes: Iterable[Keyframe]) -> dict[TrackKey, ObjectId]:
 
 
 def tabulate(keyframes: list[Keyframe], ids: Mapping[TrackKey, ObjectId]) -> TrackTable:
-    """The tracks in `ids`, without embeddings. Those that share an id become one, with its latest label."""
-    rows = [(place, own) for place, keyframe in enumerate(keyframes) for own in keyframe.detections if own.key in ids]
-    labels = dict(sorted({ids[own.key]: own.label for _, own in rows}.items()))
+    """The tracks in `ids`, without embeddings. Those that share an id become one, with one label."""
+    rows = [(place, own) for place, keyframe in enumerate(keyframes) for own in keyframe.detections if ids.get(own.key)]
+    votes, counts = defaultdict[ObjectId, Counter[str]](Counter), Counter[ObjectId]()
+    for _, own in rows:  # A detection's label sums up its track so far, so the later ones count more.
+        counts[ids[own.key]] += 1
+        votes[ids[own.key]][own.label] += counts[ids[own.key]]
+    labels = {id: votes[id].most_common(1)[0][0] for id in sorted(votes)}
     blank = TrackTable(
         ids=np.array(list(labels), int),
         labels=tuple(labels.values()),

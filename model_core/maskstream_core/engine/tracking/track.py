@@ -1,6 +1,6 @@
 """From a keyframe's pixels to detections with lasting ids, by the segmenter and MiNQVIS."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from functools import partial
 from typing import NamedTuple
 
@@ -8,19 +8,21 @@ import msgspec
 from msgspec.structs import replace
 
 from maskstream_core.engine.keyframes.camera import movement
-from maskstream_core.engine.keyframes.schedule import Scheduled
 from maskstream_core.engine.keyframes.segments import Segment
 from maskstream_core.engine.profiles import Profile
 from maskstream_core.engine.support.context import Context
 from maskstream_core.engine.support.prefetch import prefetch
+from maskstream_core.engine.tracking.doubt import is_outrun
 from maskstream_core.engine.tracking.keyframe import Detection, Keyframe
 from maskstream_core.geometry import WHOLE, fit
 from maskstream_core.interfaces import Queries
 from maskstream_core.mask_batch import MaskBatch
 from maskstream_core.minqvis.colours import signatures, with_colours
-from maskstream_core.minqvis.gate import gate
+from maskstream_core.minqvis.gate import Detections, gate
+from maskstream_core.minqvis.pieces import Cutting, Piece
 from maskstream_core.minqvis.tracker import Roster, Tracker
-from maskstream_core.types import ObjectId, TrackKey
+from maskstream_core.minqvis.tracks import Track
+from maskstream_core.types import ObjectId
 
 STRIDE = 32
 
@@ -29,6 +31,7 @@ class Tracking(msgspec.Struct, frozen=True):
     """This stage's state. Every id comes from here, so that no two objects get the same."""
 
     roster: Roster = Roster()
+    cutting: Cutting = Cutting()
     prompt_ids: dict[int, ObjectId] = {}
     """By a prompt's number: the id that it takes unless its object has one already."""
 
@@ -36,11 +39,6 @@ class Tracking(msgspec.Struct, frozen=True):
     def labels(self) -> dict[ObjectId, str]:
         """Of the confirmed tracks that are in view, or may come back."""
         return {track.id: track.label for track in self.roster.tracks if track.id}
-
-    @property
-    def keys(self) -> set[TrackKey]:
-        """Of all the tracks that the tracker remembers."""
-        return {track.key for track in self.roster.tracks}
 
     @property
     def next_id(self) -> ObjectId:
@@ -64,14 +62,25 @@ class Tracked(NamedTuple):
     """The state after it."""
     keyframe: Keyframe | None
     """None for a live frame that is no keyframe."""
+    ended: Sequence[Piece] = ()
+    is_added: bool = False
+    """Whether it is there only for a doubt on the next. Work cannot resume between the two."""
 
 
-def track(context: Context, tracker: Tracker, state: Tracking, segments: Iterable[Segment]) -> Iterator[Tracked]:
+def track(
+    context: Context, tracker: Tracker, state: Tracking, segments: Iterable[Segment], *, in_pieces: bool
+) -> Iterator[Tracked]:
+    associate = partial(_associate, context, tracker, in_pieces=in_pieces)
     for segment, queries in prefetch(partial(_detect, context), segments, context.look_ahead):
-        keyframe = None
-        if queries is not None:
-            state, keyframe = _associate(context, tracker, state, segment.end, queries)
-        yield Tracked(segment, state, keyframe)
+        if queries is None:
+            yield Tracked(segment, state, None)
+            continue
+        tracked = associate(state, segment, queries)
+        if is_outrun(state.roster, tracked.tracking.roster) and (halves := segment.halves()):
+            yield (middle := associate(state, halves[0], _queries(context, halves[0])))._replace(is_added=True)
+            tracked = associate(middle.tracking, halves[1], queries)
+        yield tracked
+        state = tracked.tracking
 
 
 def detector_size(size: tuple[int, ...], profile: Profile) -> tuple[int, int]:
@@ -80,28 +89,41 @@ def detector_size(size: tuple[int, ...], profile: Profile) -> tuple[int, int]:
 
 def _detect(context: Context, segment: Segment) -> Queries | None:
     """The costly half, which needs nothing from earlier frames."""
-    if not segment.end.is_keyframe:
-        return None
+    return _queries(context, segment) if segment.end.is_keyframe else None
+
+
+def _queries(context: Context, segment: Segment) -> Queries:
     queries = context.models.segmenter.queries(segment.frame.image, detector_size(segment.frame.size, context.profile))
     context.on_progress()
     return queries
 
 
 def _associate(
-    context: Context, tracker: Tracker, state: Tracking, item: Scheduled, queries: Queries
-) -> tuple[Tracking, Keyframe]:
+    context: Context, tracker: Tracker, state: Tracking, segment: Segment, queries: Queries, in_pieces: bool
+) -> Tracked:
+    item = segment.end
     frame, flow = item.frame, item.schedule and item.schedule.flow
     wanted = [number for number, label in enumerate(tracker.labels) if label in context.classes]
-    found = gate(queries, tracker.settings, wanted)
-    found = with_colours(found, signatures(frame.image, found.boxes), tracker.settings)
+    found = gate(queries, tracker.settings, tracker.scorers.gate, wanted)
+    found = with_colours(found, signatures(frame.image, found.boxes))
     moved = movement(flow) if flow else None
     roster, seen = tracker.update(state.roster, found, frame.time, moved)
 
-    detections = tuple(Detection(own.key, own.id, own.label, float(found.scores[n]), found.boxes[n]) for own, n in seen)
+    cutting, ended = state.cutting.after(seen, found) if in_pieces else (Cutting(), [])
+    detections = detections_of(seen, found, cutting)
     masks = None
     if queries.masks is not None:
         logits = queries.masks[found.queries[[n for _, n in seen]]]
-        masks = MaskBatch.cropped((own.key for own, _ in seen), [WHOLE] * len(seen), logits)
+        masks = MaskBatch.cropped((own.key for own in detections), [WHOLE] * len(seen), logits)
     aspect, camera = frame.size[1] / frame.size[0], moved.camera if moved else None
     keyframe = Keyframe(frame.index, frame.time, aspect, camera, detections, masks)
-    return replace(state, roster=roster).reserving_for(item.prompts), keyframe
+    return Tracked(segment, replace(state, roster=roster, cutting=cutting).reserving_for(item.prompts), keyframe, ended)
+
+
+def detections_of(seen: Sequence[tuple[Track, int]], found: Detections, cutting: Cutting) -> tuple[Detection, ...]:
+    """In a file, a detection's key is that of its track's piece."""
+    keys = {key: own.key for key, own in cutting.open.items()}
+    return tuple(
+        Detection(keys.get(own.key, own.key), own.id, own.label, float(found.scores[n]), found.boxes[n])
+        for own, n in seen
+    )

@@ -22,6 +22,7 @@ from maskstream_core.interfaces import Appearance, RegionModel, Regions, Segment
 from maskstream_core.language import nouns
 from maskstream_core.language.subject import Subject
 from maskstream_core.minqvis.gate import gate
+from maskstream_core.minqvis.scorers import shipped_scorers
 from maskstream_core.minqvis.settings import TrackerSettings
 
 _MATCH_IOU = 0.4
@@ -59,8 +60,8 @@ class Examiner:
     def tracks(self, photo: Photo) -> Iterator[Case]:
         """Whether what would start a track is of the class that it is given."""
         queries = self.segmenter.queries(photo.image, detector_size(photo.image.shape, PROFILES["balanced"]))
-        found = gate(queries, TrackerSettings())
-        for row in np.flatnonzero(found.passed)[: 2 * _LOOKS]:
+        found = gate(queries, TrackerSettings(), shipped_scorers().gate)
+        for row in np.flatnonzero(found.odds > 0)[: 2 * _LOOKS]:
             label, box = self.segmenter.labels[found.classes[row].argmax()], found.boxes[row]
             if not np.isnan(truth := _truths(photo, {label}, box[None])[0]):
                 score = self.evidence.of_score(found.scores[[row]])[0]
@@ -85,7 +86,8 @@ class Examiner:
         boxes = np.reshape([box for boxes in named.values() for box in boxes], (-1, 4)) / 1000
         added = np.zeros(len(labels), int), labels, boxes, np.ones(len(labels), bool)
         columns = zip((photo.ids, photo.labels, photo.boxes, photo.counted), added, strict=True)
-        whole = Photo(photo.id, photo.image, *map(np.concatenate, columns))
+        ids, labels, boxes, counted = map(np.concatenate, columns)
+        whole = Photo(photo.id, photo.image, ids, labels, boxes, counted)
         for view in [whole, *(whole.zoomed(random) for _ in range(zooms))] if len(labels) else ():
             regions, noticed = self.regions.regions(view.image), _noticed(view)
             for noun in (noun for noun, boxes in named.items() if noun in noticed or not boxes):

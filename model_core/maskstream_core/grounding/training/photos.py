@@ -1,9 +1,10 @@
 """Labelled stills, each as several views."""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from pycocotools import mask as coco_mask
@@ -29,6 +30,11 @@ class Photo:
     boxes: np.ndarray
     counted: np.ndarray
     """False for a crowd, and for what is mostly out of view."""
+    outlines: Sequence[dict[str, Any]] = ()
+    """As COCO's run lengths. A zoomed view has none."""
+
+    def masks(self) -> Iterator[np.ndarray]:
+        return (np.ascontiguousarray(coco_mask.decode(own)) for own in self.outlines)
 
     def zoomed(self, random: np.random.Generator) -> "Photo":
         """A mirrored part around one of its objects, as a video would frame its subject."""
@@ -51,7 +57,8 @@ def read_photos(source: Source, data: Path, decode: Decoder) -> Iterator[Photo]:
     for entry in file.images:
         if own := by_image[entry.id]:
             size = entry.height, entry.width
-            corners, sides = np.hsplit(coco_mask.toBbox([compressed(each.segmentation, size) for each in own]), 2)
+            outlines = [compressed(each.segmentation, size) for each in own]
+            corners, sides = np.hsplit(coco_mask.toBbox(outlines), 2)
             yield Photo(
                 entry.id,
                 next(decode(data / source.images / entry.file_name)(0)).image,
@@ -59,4 +66,5 @@ def read_photos(source: Source, data: Path, decode: Decoder) -> Iterator[Photo]:
                 np.array([names[each.category_id] for each in own]),
                 np.hstack([corners, corners + sides]) / (size[::-1] * 2),
                 np.array([not each.iscrowd for each in own]),
+                outlines,
             )
