@@ -19,7 +19,7 @@ README = (ROOT / "README.md").read_text("utf-8")
 
 def example(start):
     (block,) = (code for code in re.findall(r"```\w+\n(.*?)```", README, re.DOTALL) if code.startswith(start))
-    return block.replace("the cyclist wearing a helmet", "the red one")
+    return block.replace("the cyclist wearing a helmet", "the red one").replace("faces and license plates", "blue")
 
 
 @pytest.fixture
@@ -41,9 +41,11 @@ def test_curl_and_python(cluster, run):
 
 
 def test_command_line(cluster, run, tmp_path):
-    run(cluster.command(*shlex.split(example("maskstream"))[1:]))
-    with av.open(tmp_path / "overlay.mp4") as overlay:
-        assert len(list(overlay.decode(video=0))) == 12
+    for line in example("maskstream").splitlines():
+        run(cluster.command(*shlex.split(line)[1:]))
+    for name in "overlay.mp4", "private.mp4":
+        with av.open(tmp_path / name) as video:
+            assert len(list(video.decode(video=0))) == 12
 
 
 @pytest.mark.parametrize("page", [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))], ids=lambda page: page.name)

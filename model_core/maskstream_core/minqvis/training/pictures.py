@@ -40,8 +40,8 @@ class Painter:
             mask[y0:y1, x0:x1] = alpha > 0.5
             boxes[len(own) + number], shown[len(own) + number] = _measured(mask, covered, area)
             covered[mask > 0] = 1
-        for number, (mask, source) in enumerate(zip(own, self._masks, strict=True)):
-            boxes[number], shown[number] = _measured(mask, covered, np.count_nonzero(source) * matrix[1, 1] ** 2)
+        for number, (seen, source) in enumerate(zip(own, self._masks, strict=True)):
+            boxes[number], shown[number] = _measured(seen, covered, np.count_nonzero(source) * matrix[1, 1] ** 2)
         if scene.softness:
             cv2.GaussianBlur(image, (0, 0), scene.softness * size[0], image)
         coded = cv2.imencode(".jpg", image, [cv2.IMWRITE_JPEG_QUALITY, int(scene.quality)])[1]
