@@ -80,6 +80,11 @@ def test_a_track_that_was_sure_only_for_a_moment_gets_no_id():
     }
 
 
+def test_one_that_was_a_speck_for_long_before_it_came_close_gets_an_id():
+    far, near = piece(1, 1, 0, walking(0.1, 0.01, range(16)), 0.6), piece(2, 1, 0, walking(0.1, 0.01, range(16, 20)))
+    assert linked(far, near) == {1: 1, 2: 1}
+
+
 @settings(max_examples=40)
 @given(st.integers(0, 10**6), st.integers(1, 19))
 def test_no_id_is_given_twice_on_a_keyframe_and_none_changes_in_a_later_chapter(seed, split):

@@ -12,8 +12,8 @@ from maskstream_core.minqvis.settings import TrackerSettings
 Judge = Callable[[Joints, np.ndarray], np.ndarray]
 _BARS = 0.85, 0.75, 0.65, 0.55, 0.45, 0.35, 0.3
 """The affinity that a joint needs in each round."""
-
-
+_BEYOND_DOUBT = 0.97
+"""One solid piece with this belief proves its chain, however long that was a speck in the distance."""
 _SOLID = 1.5
 """A piece with less clarity than this says too little of its looks to be judged."""
 
@@ -44,4 +44,6 @@ def chained(pieces: Pieces, groups: np.ndarray, judge: Judge, longest_gap: float
 def are_objects(pieces: Pieces, chains: np.ndarray, settings: TrackerSettings) -> np.ndarray:
     """For each chain. One that was sure for a moment only is junk, and one that is sure keeps its doubtful ends."""
     counts = pieces.column("count")
-    return np.bincount(chains, counts * pieces.column("belief")) / np.bincount(chains, counts) > settings.kept
+    beliefs = pieces.column("belief")
+    is_beyond_doubt = np.bincount(chains, are_solid(pieces) & (beliefs > _BEYOND_DOUBT)) > 0
+    return is_beyond_doubt | (np.bincount(chains, counts * beliefs) / np.bincount(chains, counts) > settings.kept)
