@@ -31,7 +31,9 @@ def leftovers(
         is_a_thing, boxes = areas(boxes) < settings.LARGEST_LEFTOVER, within(view, boxes)
         for (label, part), own in zip(sought.items(), logits.T, strict=True):
             is_left = _are_left(boxes, boxes_of(each for each in spots if each.label == label))
-            rows = np.flatnonzero(is_a_thing & is_left & (own > settings.FOUND))
+            rows = np.flatnonzero(
+                is_a_thing & is_left & (own > (settings.FOUND if areas(view) == 1 else settings.FOUND_IN_A_CROWD))
+            )
             found[label] += [replace(spot(part, boxes[row], own[row]), label=label) for row in rows]
     return {label: distinct_spots(own) for label, own in found.items()}
 

@@ -28,6 +28,8 @@ LEAST_OWNER = 24
 """Pixels along its longer side. In a smaller owner, no part is sought, and the place where it must be is hidden."""
 FOUND = -2.0
 """From this logit a box shows the part, wherever it lies."""
+FOUND_IN_A_CROWD = -3.6
+"""The same when a crowded tile is checked, where most of what looks a little like a face is one."""
 HOPELESS = -5.5
 """Down to this, an owner's best box is hidden."""
 HOPELESS_ON_A_DOUBT = (-5.5, -3.0)
