@@ -67,7 +67,9 @@ def pairs(found: Detections, forecast: Forecast, settings: TrackerSettings) -> P
     placed = np.array([own.box is not None for own in tracks])
     overlap = np.array([overlaps(found.boxes, boxes) for boxes in forecast.boxes]) * placed
     possible = (kin > _KIN) | (overlap.max(0) > _OVERLAP)
-    from_exit = np.linalg.norm(centres(found.boxes)[:, None] - centres(forecast.boxes[0]), axis=-1)
+    # A camera that follows an object keeps it where it was.
+    exits = centres(np.array([forecast.boxes[0], [WHOLE if own.box is None else own.box for own in tracks]]))
+    from_exit = np.linalg.norm(centres(found.boxes)[:, None, None] - exits, axis=-1).min(1)
     has_left = (np.abs(centres(forecast.boxes[2:]) - 0.5) > 0.5).any((0, 2)) & placed
     possible &= (from_exit < NEAR_ITS_EXIT) | ~has_left
     memories = [own.memory for own in tracks]

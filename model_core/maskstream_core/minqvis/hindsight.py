@@ -10,7 +10,7 @@ from maskstream_core.minqvis.joints import Joints, Pieces, joints
 from maskstream_core.minqvis.settings import TrackerSettings
 
 Judge = Callable[[Joints, np.ndarray], np.ndarray]
-_BARS = 0.85, 0.75, 0.65, 0.55, 0.45, 0.35, 0.3
+_BARS = 0.85, 0.75, 0.65, 0.55, 0.45, 0.35, 0.3, 0.2
 """The affinity that a joint needs in each round."""
 _BEYOND_DOUBT = 0.97
 """One solid piece with this belief proves its chain, however long that was a speck in the distance."""
@@ -28,8 +28,11 @@ def chained(pieces: Pieces, groups: np.ndarray, judge: Judge, longest_gap: float
     for bar in _BARS:
         if not len((possible := joints(pieces, chains, longest_gap)).ends):
             break
-        raised = np.exp(judge(possible, chains).clip(-50, 50))
+        odds = judge(possible, chains)
+        raised = np.exp(odds.clip(-50, 50))
         affinities = sum(raised / (1 + np.bincount(side, raised)[side]) for side in possible[:2]) / 2
+        if bar == _BARS[-1]:  # The tracker saw the flow, so its match stands unless hindsight has found a better one.
+            affinities = possible.matched * np.isfinite(odds)
         onward, taken = dict[int, int](), set[int]()
         for joint in np.argsort(-affinities, kind="stable")[: np.count_nonzero(affinities > bar)]:
             end, start = possible.ends[joint], possible.starts[joint]

@@ -80,6 +80,8 @@ class Joints(NamedTuple):
     starts: np.ndarray
     """(J,) the two chains."""
     rows: np.ndarray
+    matched: np.ndarray
+    """The affinity with which the tracker went from the one to the other, or 0."""
 
 
 class _Tips(NamedTuple):
@@ -164,7 +166,8 @@ def joints(pieces: Pieces, chains: np.ndarray, longest_gap: float) -> Joints:
     ]
     rows = [np.column_stack(features), where, wholes[ends], wholes[starts], last.features[ends], first.features[starts]]
     is_alike = np.max(looks, 0) > likeness(np.array(STRANGER))
-    return Joints(ends[is_alike], starts[is_alike], np.hstack(rows, dtype=np.float32)[is_alike])
+    columns = ends, starts, np.hstack(rows, dtype=np.float32), was_matched * affinity[after]
+    return Joints(*(own[is_alike] for own in columns))
 
 
 def _tips(pieces: Pieces, chain: np.ndarray, count: int, way: int) -> _Tips:
