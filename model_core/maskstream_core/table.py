@@ -1,6 +1,6 @@
 """The track table: what is known of N tracks on T keyframes, and all that a sentence is judged by."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import pairwise
 
@@ -42,6 +42,8 @@ class TrackTable:
 
     crops: dict[int, dict[int, np.ndarray]] = field(default_factory=dict)
     """By id and then by frame: the embeddings whose mean a track has, where they are known."""
+    rivals: dict[int, str] = field(default_factory=dict)
+    """By id: a second class, where the detector is torn between two."""
 
     @classmethod
     def from_dense(
@@ -116,6 +118,12 @@ class TrackTable:
         return replace(
             table, ids=self.ids[kept], labels=labels, embeddings=self.embeddings[kept], track=places[table.track]
         )
+
+    def favouring(self, classes: Collection[str]) -> "TrackTable":
+        """Each track that may as well be of one of these classes is called so."""
+        rivals = {id: own for id, own in self.rivals.items() if own in classes}
+        pairs = zip(self.ids.tolist(), self.labels, strict=True)
+        return replace(self, labels=tuple(own if own in classes else rivals.get(id, own) for id, own in pairs))
 
     def during(self, start: int, stop: int) -> "TrackTable":
         """A range of keyframes, with all N tracks."""

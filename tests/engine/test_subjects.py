@@ -68,6 +68,22 @@ def test_a_stream_takes_in_a_latecomer_at_its_next_search():
 
 
 @both_ways
+@pytest.mark.parametrize(("logit", "is_a_car"), [(9.6, True), (8.0, False)])
+def test_a_track_answers_to_both_classes_between_which_the_detector_is_torn(run, logit, is_a_car):
+    engine, request = asking(Subject("cars", "car", several=True, classes=frozenset({"car"})))
+    queries = engine.models.segmenter.queries
+
+    def torn(image, size):
+        found = queries(image, size)
+        found.logits[:, LABELS.index("car")] = logit
+        return found
+
+    engine.models.segmenter.queries = torn
+    results = run(engine, [scene(red=(step, 40)) for step in range(20)], request)
+    assert [own.label for own in results[-1].objects] == ["car"] * is_a_car
+
+
+@both_ways
 def test_a_part_has_its_own_id_and_shares_pixels_with_its_whole(run):
     engine, request = asking(PEOPLE, BADGES)
     # The toy masks follow colour, and a real one would take in the badge.

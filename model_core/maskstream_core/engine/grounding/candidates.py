@@ -49,7 +49,7 @@ class Candidates:
 
 def ground(context: Context, footage: Footage, subject: Subject, wholes: Sequence[TrackTable]) -> Resumable[Candidates]:
     """The tracks of the subject's class. Unless one of them settles it, also what a search finds."""
-    table = footage.table
+    table = footage.table.favouring(subject.classes)
     tracks = table.only(np.isin(table.labels, list(subject.classes)))
     hides_all = context.request.redact and subject.several and bool(subject.classes)
     looks = {} if hides_all and not subject.details else (yield from footage.looks(tracks, subject.needs_head))

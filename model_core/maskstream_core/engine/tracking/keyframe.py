@@ -17,6 +17,8 @@ class Detection(msgspec.Struct, frozen=True, array_like=True):
     label: str
     score: float
     box: np.ndarray
+    rival: str = ""
+    """A second class, if the detector is torn between the two."""
 
 
 class Spot(msgspec.Struct, frozen=True, array_like=True):

@@ -7,6 +7,11 @@ CROP_MARGIN = 0.08
 CROP_QUALITY = 95
 """Of the JPEG that a crop is kept as, at a third of the size of a PNG."""
 
+TORN = 0.5
+"""The detector is torn between two classes, such as car and truck, if one has this much of the other's votes."""
+NEARLY = 0.9
+"""What such a second class counts for beside a detection's first."""
+
 LINK_GAP = 10.0
 """Seconds, at most, between the end of a piece and the start of the one that it is joined to."""
 LINK_KEYFRAMES = 40

@@ -14,6 +14,7 @@ from maskstream_core.engine.support.context import Context
 from maskstream_core.engine.support.prefetch import prefetch
 from maskstream_core.engine.tracking.doubt import is_outrun
 from maskstream_core.engine.tracking.keyframe import Detection, Keyframe
+from maskstream_core.engine.tracking.tabulate import rival_of
 from maskstream_core.geometry import WHOLE, fit
 from maskstream_core.interfaces import Queries
 from maskstream_core.mask_batch import MaskBatch
@@ -124,6 +125,8 @@ def detections_of(seen: Sequence[tuple[Track, int]], found: Detections, cutting:
     """In a file, a detection's key is that of its track's piece."""
     keys = {key: own.key for key, own in cutting.open.items()}
     return tuple(
-        Detection(keys.get(own.key, own.key), own.id, own.label, float(found.scores[n]), found.boxes[n])
+        Detection(
+            keys.get(own.key, own.key), own.id, own.label, float(found.scores[n]), found.boxes[n], rival_of(own.votes)
+        )
         for own, n in seen
     )
