@@ -4,7 +4,7 @@
 # The image that worker-baked adds the models to.
 ARG WORKER=worker-cpu
 
-FROM python:3.11-slim-bookworm AS python
+FROM python:3.14-slim-trixie AS python
 ENV PIP_NO_CACHE_DIR=1 PIP_ROOT_USER_ACTION=ignore PYTHONUNBUFFERED=1
 WORKDIR /app
 

@@ -8,7 +8,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from huggingface_hub import snapshot_download
+from huggingface_hub import constants, snapshot_download
 from huggingface_hub.errors import LocalEntryNotFoundError
 
 from maskstream_core.types import ModelUnavailableError
@@ -22,6 +22,7 @@ _REVISIONS = {
     "sentence-transformers/all-MiniLM-L6-v2": "1110a243fdf4706b3f48f1d95db1a4f5529b4d41",
 }
 _FILES = ["*.json", "*.safetensors", "*.model", "*.txt"]
+_LONGEST_WAIT = 24 * 3600
 
 
 @dataclass(frozen=True)
@@ -77,4 +78,6 @@ def _from_hub(name: str) -> Path:
         folder = Path(download(local_files_only=True))
         if any(folder.glob("*.safetensors")):
             return folder
+    # People set a huge timeout to mean none, and the hub's client cannot connect with one of over 24 days.
+    constants.HF_HUB_ETAG_TIMEOUT = min(constants.HF_HUB_ETAG_TIMEOUT, _LONGEST_WAIT)
     return Path(download())

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable, Sequence
 from functools import cached_property
-from typing import Generic, TypeVar
 
 import cv2
 import msgspec
@@ -18,11 +17,8 @@ _MARGIN = 2
 """Cells of a model's output that are kept around a mask, so that its edge can be interpolated."""
 _IOU_SIZE = 48, 48
 
-Id = TypeVar("Id", bound=int)
-OtherId = TypeVar("OtherId", bound=int)
 
-
-class MaskBatch(msgspec.Struct, Generic[Id], frozen=True, dict=True):
+class MaskBatch[Id: int](msgspec.Struct, frozen=True, dict=True):
     """N masks, none of them empty. Boxes and places are in fractions of the frame."""
 
     ids: tuple[Id, ...]
@@ -36,13 +32,13 @@ class MaskBatch(msgspec.Struct, Generic[Id], frozen=True, dict=True):
         return MaskBatch((), np.zeros((0, 4)), np.zeros((0, SIDE, SIDE), np.int8))
 
     @staticmethod
-    def of(ids: Iterable[OtherId], regions: np.ndarray, logits: np.ndarray) -> "MaskBatch[OtherId]":
+    def of[OtherId: int](ids: Iterable[OtherId], regions: np.ndarray, logits: np.ndarray) -> "MaskBatch[OtherId]":
         """From (N, SIDE, SIDE) logits in steps, which may be fractions of one. Empty masks are left out."""
         whole = logits if logits.dtype == np.int8 else np.rint(logits).astype(np.int8)
         return MaskBatch(tuple(ids), regions, whole).where(whole.max((1, 2), initial=0) > 0)
 
     @staticmethod
-    def cropped(
+    def cropped[OtherId: int](
         ids: Iterable[OtherId], regions: Iterable[np.ndarray], logits: Iterable[np.ndarray]
     ) -> "MaskBatch[OtherId]":
         """From a model's (h, w) logits, of any sizes, keeping the part around each mask."""
@@ -80,7 +76,7 @@ class MaskBatch(msgspec.Struct, Generic[Id], frozen=True, dict=True):
             return self  # With all that it has worked out.
         return MaskBatch(tuple(self.ids[row] for row in rows), self.regions[list(rows)], self.logits[list(rows)])
 
-    def renamed(self, ids: Iterable[OtherId]) -> "MaskBatch[OtherId]":
+    def renamed[OtherId: int](self, ids: Iterable[OtherId]) -> "MaskBatch[OtherId]":
         return MaskBatch(tuple(ids), self.regions, self.logits)
 
     @cached_property
@@ -106,13 +102,13 @@ class MaskBatch(msgspec.Struct, Generic[Id], frozen=True, dict=True):
         most = round(logit * STEPS)
         return MaskBatch(self.ids, self.regions, self.logits.clip(-most, most))
 
-    def iou(self, other: "MaskBatch[OtherId]") -> np.ndarray:
+    def iou[OtherId: int](self, other: "MaskBatch[OtherId]") -> np.ndarray:
         """(N,) of each mask with the one at the same position in `other`."""
         both = hull(np.array([self.bounds, other.bounds]))
         ours, theirs = (side.sample(both, _IOU_SIZE) > 0 for side in (self, other))
         return share_of(ours & theirs) / np.maximum(share_of(ours | theirs), 1e-9)
 
-    def iou_table(self, other: "MaskBatch[OtherId]") -> np.ndarray:
+    def iou_table[OtherId: int](self, other: "MaskBatch[OtherId]") -> np.ndarray:
         """(N, M) of every mask with every one of `other`."""
         table = intersections(self.bounds, other.bounds)
         rows, columns = np.nonzero(table)

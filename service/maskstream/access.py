@@ -61,7 +61,7 @@ def check_exposure(settings: Settings) -> None:
     """Refuse to offer the service to other machines without keys, unless the operator has said so."""
     try:
         addresses = [found[4][0] for found in socket.getaddrinfo(settings.host, None)]
-    except (OSError, UnicodeError):
+    except OSError, UnicodeError:
         raise InputError(f"Cannot listen on {settings.host!r}: it is not an address or a known name.") from None
     if settings.api_keys or settings.allow_no_keys:
         return

@@ -6,9 +6,8 @@ import sys
 import threading
 from collections.abc import AsyncGenerator, Coroutine, Generator
 from functools import cache
-from typing import Any, TypeVar
+from typing import Any
 
-Value = TypeVar("Value")
 THREAD_NAME = "maskstream-client"
 
 # `cache` alone would make a loop for each of several threads that start together. A signal handler may re-enter.
@@ -23,7 +22,7 @@ def _loop(_process: int) -> asyncio.AbstractEventLoop:
     return loop
 
 
-def wait(coroutine: Coroutine[Any, Any, Value]) -> Value:
+def wait[Value](coroutine: Coroutine[Any, Any, Value]) -> Value:
     with _starting:
         loop = _loop(os.getpid())
     future = asyncio.run_coroutine_threadsafe(coroutine, loop)
@@ -33,7 +32,7 @@ def wait(coroutine: Coroutine[Any, Any, Value]) -> Value:
         future.cancel()
 
 
-def iterate(values: AsyncGenerator[Value, None]) -> Generator[Value, None, None]:
+def iterate[Value](values: AsyncGenerator[Value]) -> Generator[Value]:
     # After Ctrl-C, closing must wait until the cancelled step has unwound.
     turn = asyncio.Lock()
 

@@ -21,7 +21,7 @@ def read_record(text: str | bytes) -> Record | None:
         raise
 
 
-async def read_records(chunks: AsyncIterable[bytes]) -> AsyncGenerator[Record, None]:
+async def read_records(chunks: AsyncIterable[bytes]) -> AsyncGenerator[Record]:
     """The records in NDJSON that arrives in any pieces. An error record is raised."""
     rest = b""
     async for chunk in chunks:

@@ -3,7 +3,7 @@
 import difflib
 from collections.abc import Iterable, Sequence
 from operator import not_
-from typing import Annotated, Any, Literal, Self, TypeVar
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationError, field_validator, model_validator
 
@@ -126,10 +126,7 @@ class SessionUpdate(_Strict):
     prompts: list[Prompt] = Field(default=[], description="More objects to track.")
 
 
-Model = TypeVar("Model", bound=BaseModel)
-
-
-def parse(model: type[Model], /, **fields: Any) -> Model:
+def parse[Model: BaseModel](model: type[Model], /, **fields: Any) -> Model:
     """Build options from a caller's values, where None means the default. Raises `InputError`."""
     try:
         return model(**{name: value for name, value in fields.items() if value is not None})

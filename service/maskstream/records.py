@@ -24,7 +24,7 @@ class Rle(BaseModel):
     size: tuple[int, int] = Field(description="Height and width of the upright frame.")
     counts: str
 
-    def rle(self) -> "Rle":
+    def rle(self) -> Rle:
         return self
 
     def decode(self) -> np.ndarray:
@@ -120,7 +120,7 @@ class FrameRecord(BaseModel):
     time: float
     objects: list[TrackedObject]
 
-    def with_only(self, ids: Container[int]) -> "FrameRecord":
+    def with_only(self, ids: Container[int]) -> FrameRecord:
         return self.model_copy(update={"objects": [tracked for tracked in self.objects if tracked.id in ids]})
 
 
@@ -178,7 +178,7 @@ class ErrorRecord(BaseModel):
     message: str
 
     @classmethod
-    def of(cls, error: MaskstreamError) -> "ErrorRecord":
+    def of(cls, error: MaskstreamError) -> ErrorRecord:
         return cls(code=error.code, message=error.message)
 
     def error(self) -> MaskstreamError:

@@ -4,11 +4,8 @@ import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TypeVar
 
 from pydantic import TypeAdapter, ValidationError
-
-Shape = TypeVar("Shape")
 
 PICTURE_SUFFIXES = {".jpg", ".jpeg", ".png", ".bmp", ".tif", ".tiff", ".webp"}
 
@@ -38,7 +35,7 @@ def read_text(path: Path) -> str:
         return path.read_text(encoding="utf-8-sig")
 
 
-def read_json(path: Path, shape: type[Shape]) -> Shape:
+def read_json[Shape](path: Path, shape: type[Shape]) -> Shape:
     with reading(path):
         return TypeAdapter(shape).validate_json(read_text(path))
 

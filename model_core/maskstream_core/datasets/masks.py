@@ -1,11 +1,10 @@
 """The three ways in which COCO-style files spell a mask."""
 
-from typing import Any
+from typing import Any, TypedDict
 
 import numpy as np
 from pycocotools import mask as coco_mask
 from pydantic import FiniteFloat
-from typing_extensions import TypedDict
 
 
 class Rle(TypedDict):

@@ -2,7 +2,7 @@
 
 from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import Generic, Literal, TypeVar
+from typing import Literal
 
 import torch
 from torch import Tensor, nn
@@ -16,7 +16,6 @@ MTCM_FILE = "mtcm.safetensors"
 _PROBES = 4
 """How many weighted sums of a token's numbers the sentence writes for itself."""
 
-Module = TypeVar("Module", bound=nn.Module)
 Part = Literal["base", "aligner", "enhancer"]
 PARTS: tuple[Part, ...] = ("base", "aligner", "enhancer")
 
@@ -80,7 +79,7 @@ def contest(merits: Tensor, present: Tensor, exclusive: Tensor) -> Tensor:
     return merits - nn.functional.softplus(rivals + exclusive[:, None, None])
 
 
-class Predicting(nn.Module, Generic[Module]):
+class Predicting[Module: nn.Module](nn.Module):
     """A module with the predictor that is trained along with it."""
 
     def __init__(self, module: Module, width: int) -> None:

@@ -66,7 +66,7 @@ class VideoClips:
         video = self.videos[random.integers(len(self.videos))]
         window = min(2 * length, len(video.file_names))
         start = random.integers(len(video.file_names) - window + 1)
-        chosen = start + np.sort(random.choice(window, length, replace=window < length))
+        chosen = (start + np.sort(random.choice(window, length, replace=window < length))).tolist()
         views = self.views(random, length, size)
         tubes = self.tubes[video.id]
         layers = {position: self.load(video, tubes, position, size) for position in set(chosen)}

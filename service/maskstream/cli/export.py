@@ -46,7 +46,7 @@ def _read_ids(text: str) -> set[int]:
     return set(map(int, numbers))
 
 
-def read_saved(path: Path) -> Iterator["Record"]:
+def read_saved(path: Path) -> Iterator[Record]:
     from pydantic import ValidationError
 
     from maskstream.ndjson import read_record

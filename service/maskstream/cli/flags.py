@@ -126,7 +126,7 @@ def _prompt(text: str, needed: str) -> dict[str, Any]:
     raise InputError(f"Cannot read {text!r}. A point is X,Y and a box is X0,Y0,X1,Y1; @N at the end names the frame.")
 
 
-def read_settings(**flags: Any) -> "Settings":
+def read_settings(**flags: Any) -> Settings:
     """The environment's settings, with the flags that were given laid over them."""
     from pydantic import ValidationError
 

@@ -27,7 +27,7 @@ REPORT_SECONDS = 10
 """How often a stream's lag is printed where it cannot be kept on one line."""
 
 
-def with_progress(records: Iterable[Record], name: str, target: Target) -> Generator[Record, None, None]:
+def with_progress(records: Iterable[Record], name: str, target: Target) -> Generator[Record]:
     ids: set[int] = set()
     with _display(target, BarColumn(), MofNCompleteColumn(), TimeRemainingColumn()) as display:
         task, stage = display.add_task(f"{name}: starting", total=None), None
@@ -44,7 +44,7 @@ def with_progress(records: Iterable[Record], name: str, target: Target) -> Gener
             yield record
 
 
-def with_lag(stream: "Stream", target: Target) -> Generator[Record, None, None]:
+def with_lag(stream: Stream, target: Target) -> Generator[Record]:
     frames = dropped = 0
 
     def summary() -> str:

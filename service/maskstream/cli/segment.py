@@ -64,7 +64,7 @@ def segment(
                     write(shown, target, video, overwrite=overwrite)
                 if target.path:
                     console.print(f"Wrote {target.path}")
-            except (UnknownLabelError, BrokenPipeError):
+            except UnknownLabelError, BrokenPipeError:
                 raise
             # One bad video does not stop the others.
             except (InputError, ModelFailedError, OSError) as error:

@@ -1,7 +1,5 @@
 """`maskstream train`."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import partial

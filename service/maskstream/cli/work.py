@@ -11,7 +11,7 @@ from maskstream.options import SessionOptions
 from maskstream.records import Record
 from maskstream.video import as_file
 
-Segmenter = Callable[[Path, SessionOptions], Generator[Record, None, None]]
+Segmenter = Callable[[Path, SessionOptions], Generator[Record]]
 """Takes a file or a folder of frames. A failure is raised, after the records that came before it."""
 
 
@@ -27,7 +27,7 @@ def open_segmenter(url: str | None, api_key: str | None = None) -> Iterator[Segm
 
     from maskstream.worker import LocalService
 
-    async def records(video: Path, options: SessionOptions) -> AsyncGenerator[Record, None]:
+    async def records(video: Path, options: SessionOptions) -> AsyncGenerator[Record]:
         with as_file(video) as file:
             async with service.segment(file, options) as session, aclosing(session.results()) as lines:
                 async for record in read_records(lines):

@@ -21,10 +21,10 @@ class Results:
     def __init__(self, results: AsyncResults) -> None:
         self._results = results
 
-    def __iter__(self) -> Generator[FrameRecord, None, None]:
+    def __iter__(self) -> Generator[FrameRecord]:
         return iterate(aiter(self._results))
 
-    def records(self) -> Generator[Record, None, None]:
+    def records(self) -> Generator[Record]:
         return iterate(self._results.records())
 
     @property

@@ -11,7 +11,7 @@ if TYPE_CHECKING:
     import supervision
 
 
-def to_detections(frame: FrameRecord) -> "supervision.Detections":
+def to_detections(frame: FrameRecord) -> supervision.Detections:
     """`class_id` is the label's place among COCO's 80 classes, or 80 for any other; `class_name` has the label."""
     import supervision
 

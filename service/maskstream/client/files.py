@@ -19,7 +19,7 @@ from maskstream.video import as_file
 CHUNK_BYTES = 2**20
 
 
-async def segment_file(service: Service, video: Path, options: SessionOptions) -> AsyncGenerator[Record, None]:
+async def segment_file(service: Service, video: Path, options: SessionOptions) -> AsyncGenerator[Record]:
     with ExitStack() as stack:
         file = await asyncio.to_thread(stack.enter_context, as_file(video))
         size = file.stat().st_size
@@ -40,7 +40,7 @@ class _FileSession:
         self._attempts = attempts
         self._path: str | None = None
 
-    async def run(self, file: Path, size: int, options: SessionOptions) -> AsyncGenerator[Record, None]:
+    async def run(self, file: Path, size: int, options: SessionOptions) -> AsyncGenerator[Record]:
         cursor, ended = Cursor(), False
         while not ended:
             following = False

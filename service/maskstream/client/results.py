@@ -44,14 +44,14 @@ class Cursor:
 class AsyncResults:
     """Iterate for the frames, or over `records()` for everything. The work runs while you read, and only once."""
 
-    def __init__(self, records: AsyncGenerator[Record, None]) -> None:
+    def __init__(self, records: AsyncGenerator[Record]) -> None:
         self._records = records
         self.session: str | None = None
         """The session's id, once results have begun."""
         self.warnings: list[SessionWarning] = []
         """What the service had to say at the end, such as that a sentence matched nothing."""
 
-    async def records(self) -> AsyncGenerator[Record, None]:
+    async def records(self) -> AsyncGenerator[Record]:
         """Every record from `start` to `end`. A failure is raised, after the records that came before it."""
         async with aclosing(self._records):
             async for record in self._records:
@@ -61,7 +61,7 @@ class AsyncResults:
                     self.warnings = record.warnings
                 yield record
 
-    async def __aiter__(self) -> AsyncGenerator[FrameRecord, None]:
+    async def __aiter__(self) -> AsyncGenerator[FrameRecord]:
         async with aclosing(self.records()) as records:
             async for record in records:
                 if isinstance(record, FrameRecord):

@@ -26,7 +26,7 @@ def is_feed(source: Source) -> bool:
     return isinstance(source, str | int | Path) and is_live(str(source))
 
 
-async def read_source(source: Source, session: AsyncSession, patience: float) -> AsyncGenerator[Encoded, None]:
+async def read_source(source: Source, session: AsyncSession, patience: float) -> AsyncGenerator[Encoded]:
     if isinstance(source, AsyncIterable):
         async for item in source:
             yield await asyncio.to_thread(_encode, item)
@@ -76,7 +76,7 @@ def _feed(source: str, last_time: float, patience: float) -> Iterator[Item]:
             time.sleep(attempts.failed(error))
 
 
-async def _in_thread(frames: Iterator[Encoded]) -> AsyncGenerator[Encoded, None]:
+async def _in_thread(frames: Iterator[Encoded]) -> AsyncGenerator[Encoded]:
     """Capture libraries want one thread throughout, and a stuck camera must not keep the program from exiting."""
     wanted: SimpleQueue[Future[Encoded | None] | None] = SimpleQueue()
 

@@ -37,7 +37,7 @@ class AsyncStream(AsyncResults):
         """Read no more of the source. The results run on to their end, and a named session can be resumed."""
         self._stopping.set()
 
-    async def _run(self, source: Source, patience: float) -> AsyncGenerator[Record, None]:
+    async def _run(self, source: Source, patience: float) -> AsyncGenerator[Record]:
         async with self._session:
             self._sender = asyncio.create_task(self._send_until_stopped(source, patience))
             try:

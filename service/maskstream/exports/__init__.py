@@ -1,7 +1,5 @@
 """Records as files that other tools open. The writers load on first use, so importing this is cheap."""
 
-from __future__ import annotations
-
 import pkgutil
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass

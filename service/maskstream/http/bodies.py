@@ -7,10 +7,11 @@ from contextlib import asynccontextmanager
 from typing import Annotated
 
 from fastapi import Depends, Request
+from pydantic import BaseModel
 from pydantic_core import from_json
 
 from maskstream.errors import InputError, LimitError, SenderStalledError
-from maskstream.options import Model, parse
+from maskstream.options import parse
 from maskstream.sessions.store import overloaded
 from maskstream.settings import Settings
 
@@ -24,14 +25,12 @@ class Bodies:
         self._held = 0
 
     @asynccontextmanager
-    async def read(
-        self, request: Request, limit: str | None, extra: int = 0
-    ) -> AsyncIterator[AsyncGenerator[bytes, None]]:
+    async def read(self, request: Request, limit: str | None, extra: int = 0) -> AsyncIterator[AsyncGenerator[bytes]]:
         """The body, of at most the setting named `limit` plus `extra` bytes. It counts as held until the block ends."""
         self._check(declared_size(request) or 0, limit, extra)
         size = 0
 
-        async def chunks() -> AsyncGenerator[bytes, None]:
+        async def chunks() -> AsyncGenerator[bytes]:
             nonlocal size
             stream = request.stream()
             while chunk := await self._next(stream):
@@ -47,7 +46,7 @@ class Bodies:
         finally:
             self._held -= size
 
-    async def options(self, request: Request, model: type[Model]) -> Model:
+    async def options[Model: BaseModel](self, request: Request, model: type[Model]) -> Model:
         """JSON whatever its stated type, since `curl -d` calls it a form. No body at all means the defaults."""
         async with self.read(request, None, OPTIONS_BYTES) as chunks:
             body = b"".join([chunk async for chunk in chunks])
@@ -72,7 +71,7 @@ def declared_size(request: Request) -> int | None:
     return None if length is None else int(length)
 
 
-def parse_json(model: type[Model], text: str | bytes, what: str) -> Model:
+def parse_json[Model: BaseModel](model: type[Model], text: str | bytes, what: str) -> Model:
     try:
         fields = from_json(text)
     except ValueError as error:

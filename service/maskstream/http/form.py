@@ -61,7 +61,7 @@ class Form:
 
 
 @asynccontextmanager
-async def read_form(request: Request, body: AsyncGenerator[bytes, None]) -> AsyncIterator[Form]:
+async def read_form(request: Request, body: AsyncGenerator[bytes]) -> AsyncIterator[Form]:
     """Options may follow the video, so it waits in a temporary file that has no name and goes with the block."""
     if not request.headers.get("content-type", "").lower().startswith("multipart/form-data"):
         raise InputError("Send a multipart form with the file as `video`, as `curl -F video=@clip.mp4` does.")

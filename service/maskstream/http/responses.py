@@ -31,7 +31,7 @@ _EXPORTERS = ThreadPoolExecutor(4, "export")
 """Encoding takes minutes, and must not use up the threads that short jobs share."""
 
 Headers = dict[str, str]
-Body = Callable[[Headers], AsyncGenerator[bytes, None]]
+Body = Callable[[Headers], AsyncGenerator[bytes]]
 """Gives a response's bytes, and fills in its headers before the first."""
 
 
@@ -63,12 +63,12 @@ def results_body(
     return partial(_export, caller, session, format, start, ids)
 
 
-async def preview_body(session: Session, headers: Headers) -> AsyncGenerator[bytes, None]:
+async def preview_body(session: Session, headers: Headers) -> AsyncGenerator[bytes]:
     async for chunk in _file(partial(preview, await session.video()), "mp4", "preview", headers):
         yield chunk
 
 
-async def _records(caller: Admitted, session: Session, start: int, headers: Headers) -> AsyncGenerator[bytes, None]:
+async def _records(caller: Admitted, session: Session, start: int, headers: Headers) -> AsyncGenerator[bytes]:
     headers["content-type"] = FORMATS["ndjson"].media_type
     async with aclosing(session.results(start)) as results:
         async for lines in results:
@@ -79,7 +79,7 @@ async def _records(caller: Admitted, session: Session, start: int, headers: Head
 
 async def _export(
     caller: Admitted, session: Session, format: FormatName, start: int, ids: Collection[int] | None, headers: Headers
-) -> AsyncGenerator[bytes, None]:
+) -> AsyncGenerator[bytes]:
     async with (
         writer(caller, session, format, start, ids) as write,
         aclosing(_file(write, format, format, headers)) as chunks,
@@ -90,7 +90,7 @@ async def _export(
 
 async def _file(
     write: Callable[[BinaryIO], list[Stretch] | None], format: FormatName, name: str, headers: Headers
-) -> AsyncGenerator[bytes, None]:
+) -> AsyncGenerator[bytes]:
     # If the caller hangs up, closing the file makes the writer's thread fail at its next write.
     with TemporaryFile() as output:
         if weak := await asyncio.get_running_loop().run_in_executor(_EXPORTERS, write, output):

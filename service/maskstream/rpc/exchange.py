@@ -3,21 +3,22 @@
 import asyncio
 from collections.abc import AsyncIterator, Callable
 from contextlib import aclosing, asynccontextmanager
-from typing import Any, Generic
+from typing import Any
 
 import grpc
 
 from maskstream.errors import MaskstreamError, SenderStalledError
 from maskstream.frontend import Call, Frontend
 from maskstream.records import RECORD, DroppedRecord, ErrorRecord, FrameRecord
-from maskstream.rpc.messages import Response, to_response
+from maskstream.rpc.messages import to_response
 from maskstream.sessions import Session
+from maskstream.v1 import segmenter_pb2 as pb
 
 _STATUS_CHARACTERS = 600
 """Clients refuse trailing metadata past 8 KiB, and a character may take 12 bytes once escaped."""
 
 
-class Exchange(Generic[Response]):
+class Exchange[Response: (pb.TrackResponse, pb.SegmentResponse)]:
     def __init__(self, frontend: Frontend, context: grpc.aio.ServicerContext, name: str, kind: type[Response]) -> None:
         self.call = Call("grpc", name)
         self._frontend = frontend

@@ -1,6 +1,6 @@
 """Records and options as protobuf messages, and back. Fields have the same names on both sides."""
 
-from typing import Any, TypeVar
+from typing import Any
 
 from google.protobuf.json_format import MessageToDict
 from google.protobuf.message import Message
@@ -9,10 +9,8 @@ from maskstream.options import SessionOptions, SessionUpdate, parse
 from maskstream.records import RECORD, Record
 from maskstream.v1 import segmenter_pb2 as pb
 
-Response = TypeVar("Response", pb.TrackResponse, pb.SegmentResponse)
 
-
-def to_response(record: Record, kind: type[Response]) -> Response:
+def to_response[Response: (pb.TrackResponse, pb.SegmentResponse)](record: Record, kind: type[Response]) -> Response:
     fields = record.model_dump(exclude={"type"})
     for item in fields.get("objects", ()):
         if outlines := item["mask"].get("polygons"):

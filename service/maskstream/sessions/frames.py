@@ -30,7 +30,7 @@ class Arrival:
     @classmethod
     def inspect(
         cls, index: int, data: bytes, time: float | None, raw_size: tuple[int, int] | None, spec: Spec
-    ) -> "Arrival":
+    ) -> Arrival:
         """Decodes the picture, so that a damaged one is refused here and does not cost the stream its session."""
         if index < 0 or not 0 <= (time or 0) <= _LAST_TIME:
             raise InputError("A frame's index and time must be finite and not negative.")

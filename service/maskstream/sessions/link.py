@@ -6,13 +6,9 @@ from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from functools import partial
-from typing import ParamSpec, TypeVar
 
 from maskstream.errors import OverloadedError, SessionLostError, SessionNotFoundError, UnavailableError
 from maskstream.sessions.store import Store, Topic
-
-Arguments = ParamSpec("Arguments")
-Result = TypeVar("Result")
 
 OUTAGE_PATIENCE = 20
 """Seconds for which work under way rides out a store that is down, as while Redis restarts."""
@@ -26,12 +22,12 @@ class Link:
         self._waiters: dict[str, set[Callable[[], object]]] = {}
         store.subscribe(["results"], self._hear)
 
-    def call(
+    def call[**Arguments, Result](
         self, function: Callable[Arguments, Result], *args: Arguments.args, **kwargs: Arguments.kwargs
     ) -> asyncio.Future[Result]:
         return asyncio.wrap_future(self._threads.submit(function, *args, **kwargs))
 
-    async def call_patiently(self, function: Callable[[], Result]) -> Result:
+    async def call_patiently[Result](self, function: Callable[[], Result]) -> Result:
         deadline = time.monotonic() + OUTAGE_PATIENCE
         while True:
             try:

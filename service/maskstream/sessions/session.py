@@ -160,7 +160,7 @@ class Session:
             raise ConflictError("The session has no uploaded video.")
         return stored_video(self._handle.spec, intake, self._handle.fetch)
 
-    async def results(self, start: int = 0) -> AsyncGenerator[bytes, None]:
+    async def results(self, start: int = 0) -> AsyncGenerator[bytes]:
         """Lines of NDJSON, some at a time: `start`, all that follows frame `start - 1`, and `end` or `error`.
 
         An error before the first line is raised, so that an adapter can still answer with its status. So is
@@ -179,7 +179,7 @@ class Session:
         finally:
             self._reach(None)
 
-    async def _follow(self, start: int) -> AsyncGenerator[bytes, None]:
+    async def _follow(self, start: int) -> AsyncGenerator[bytes]:
         if start < 0:
             raise InputError("Results start from frame 0 or later.")
         key, opened = result_key(min(start, LAST_INDEX)), False

@@ -17,7 +17,7 @@ from maskstream.video.timing import Clock
 RATE = 48_000
 
 
-def read_audio(video: VideoFile, origin: float) -> Generator[tuple[float, np.ndarray], None, None]:
+def read_audio(video: VideoFile, origin: float) -> Generator[tuple[float, np.ndarray]]:
     """Pieces of the main track as float32 stereo, (2, samples), each with its time counted from `origin`."""
     with video.open() as file:
         if is_archive(file):

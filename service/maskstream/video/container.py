@@ -38,7 +38,7 @@ class _Nameless:
 def open_container(file: BinaryIO, limits: Limits) -> InputContainer:
     options = {"protocol_whitelist": "none", "format_whitelist": DEMUXERS, **limits.codec_options}
     try:
-        return av.open(cast(BinaryIO, _Nameless(file)), "r", options=options, metadata_errors="replace")
+        return av.open(cast(BinaryIO, _Nameless(file)), "r", options=options)
     except av.FFmpegError as error:
         raise InvalidVideoError("The file has no video stream: it is not a video, or its header is damaged.") from error
 
@@ -54,7 +54,7 @@ def video_stream(container: InputContainer, limits: Limits) -> av.VideoStream:
         raise InvalidVideoError("The video's codec is unknown. Convert it to H.264, for example.")
     stream = max(streams, key=lambda each: (Disposition.default in each.disposition, each.width * each.height))
     limits.check_size(stream.height, stream.width)
-    stream.codec_context.options = limits.codec_options
+    stream.codec_context.options = {**limits.codec_options}
     return stream
 
 
@@ -66,4 +66,4 @@ def read_only(container: InputContainer, stream: Stream) -> None:
 
 
 def clock_may_restart(container: InputContainer) -> bool:
-    return bool(container.format.flags & Flags.ts_discont.value)  # type: ignore[operator]
+    return bool(container.format.flags & Flags.ts_discont.value)

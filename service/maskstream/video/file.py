@@ -53,7 +53,7 @@ class VideoFile:
         self._last_time = 0.0
 
     @classmethod
-    def from_path(cls, path: Path, sampling: Sampling = EVERY_FRAME, limits: Limits = DEFAULT_LIMITS) -> "VideoFile":
+    def from_path(cls, path: Path, sampling: Sampling = EVERY_FRAME, limits: Limits = DEFAULT_LIMITS) -> VideoFile:
         return cls(lambda: path.open("rb"), sampling, limits)
 
     def probe(self) -> VideoInfo:
@@ -74,7 +74,7 @@ class VideoFile:
                     raise VideoTruncatedError("The file is cut off, and no frame of it can be read.") from error
                 raise
 
-    def frames(self, start_index: int = 0, *, full_size: bool = False) -> Generator[Frame, None, None]:
+    def frames(self, start_index: int = 0, *, full_size: bool = False) -> Generator[Frame]:
         """The sampled frames from `start_index` on, scaled for the engine unless `full_size`.
 
         A file that is cut off just ends, so that what it holds can still be used. `check_whole` reports it.
@@ -115,7 +115,7 @@ class VideoFile:
             raise self._empty_range(previous or 0.0)
         return total
 
-    def _sampled(self, needed_from: int) -> Generator[Picture, None, None]:
+    def _sampled(self, needed_from: int) -> Generator[Picture]:
         """The pictures before the index `needed_from` may be left out."""
         previous, taken, reached_end = None, False, True
         with self.open() as file, self._pictures(file, needed_from) as (pictures, stream):

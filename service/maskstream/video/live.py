@@ -53,7 +53,7 @@ def _open(source: str) -> InputContainer:
     else:
         name, driver, options = f"/dev/video{source}" if source.isdecimal() else source, "v4l2", {}
     try:
-        return av.open(name, "r", format=driver, options=options, timeout=TIMEOUT, metadata_errors="replace")
+        return av.open(name, "r", format=driver, options=options, timeout=TIMEOUT)
     except av.FFmpegError as error:
         # The error's own text has the URL, password and all.
         reason = "no answer" if isinstance(error, av.ExitError) else error.strerror

@@ -3,7 +3,6 @@
 import os
 import struct
 from dataclasses import dataclass
-from fractions import Fraction
 from functools import partial
 
 import av
@@ -34,9 +33,9 @@ class Orientation:
     mirror_y: bool = False
 
     @classmethod
-    def of(cls, picture: av.VideoFrame) -> "Orientation":
+    def of(cls, picture: av.VideoFrame) -> Orientation:
         """Reads the display matrix, where FFmpeg also puts EXIF orientation. `rotation` cannot tell a mirror."""
-        matrix = _without_profile(picture).side_data.get("DISPLAYMATRIX")
+        matrix = picture.side_data.get("DISPLAYMATRIX")
         if matrix is None:
             return cls()
         x_from_x, y_from_x, _, x_from_y, y_from_y = struct.unpack_from("5i", bytes(matrix))
@@ -50,17 +49,6 @@ class Orientation:
         if self.mirror_x or self.mirror_y:
             image = cv2.flip(image, -1 if self.mirror_x and self.mirror_y else int(self.mirror_x))
         return image
-
-
-def _without_profile(picture: av.VideoFrame) -> av.VideoFrame:
-    """Reading `side_data` makes PyAV 18 free the name of a PNG's colour profile twice, which ends the process."""
-    if picture.format.name.startswith("yuv"):
-        return picture
-    graph = av.filter.Graph()
-    source = graph.add_buffer(None, picture.width, picture.height, picture.format, time_base=Fraction(1))
-    graph.link_nodes(source, graph.add("sidedata", "mode=delete:type=ICC_PROFILE"), graph.add("buffersink")).configure()
-    graph.vpush(picture)
-    return graph.vpull()
 
 
 def upright_size(picture: av.VideoFrame) -> tuple[int, int]:

@@ -56,7 +56,7 @@ def read_picture(data: bytes, limits: Limits) -> av.VideoFrame:
     decoder = av.CodecContext.create(codec, "r")
     assert isinstance(decoder, av.VideoCodecContext)
     # Without `explode`, the missing part of a cut-off JPEG is filled in silently.
-    decoder.options = limits.codec_options | ({"err_detect": "explode"} if codec == "mjpeg" else {})
+    decoder.options = {**limits.codec_options, **({"err_detect": "explode"} if codec == "mjpeg" else {})}
     decoder.thread_count = 1
     try:
         (picture,) = decoder.decode(av.Packet(data))

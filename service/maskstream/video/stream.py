@@ -58,7 +58,7 @@ class Stream:
         self._stream = stream = video_stream(container, limits)
         self._time_base = stream.time_base or Fraction(1)
         self.fps = float(stream.guessed_rate or DEFAULT_FPS)
-        self.pixel_aspect = stream.sample_aspect_ratio or Fraction(1)
+        self.pixel_aspect = Fraction(1) * (stream.sample_aspect_ratio or 1)
         self.origin = 0.0
         """The first picture's timestamp in seconds, once it has been read."""
         self.lost_frames = False

@@ -1,7 +1,5 @@
 """An uploaded file: each turn commits its records, its entries of the track log and the state together."""
 
-from __future__ import annotations
-
 import time
 from collections.abc import Generator, Iterator
 from typing import TYPE_CHECKING, get_args

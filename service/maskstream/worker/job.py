@@ -5,8 +5,6 @@ worker, each with a strike committed beforehand and withdrawn afterwards. So str
 fails with no other to blame, even if it takes the process down with it.
 """
 
-from __future__ import annotations
-
 import logging
 import time
 from typing import TYPE_CHECKING

@@ -3,7 +3,6 @@
 import threading
 import time
 from collections.abc import Callable, Sequence
-from typing import TypeVar
 
 from pydantic import ValidationError
 
@@ -12,8 +11,6 @@ from maskstream.sessions.layout import FORMAT, INTAKE, OUTCOME, SPEC, Intake, Ou
 from maskstream.sessions.link import OUTAGE_PATIENCE
 from maskstream.sessions.store import FENCE, Change, Entry, Snapshot, Span, Store
 from maskstream_core.types import StateTooNewError
-
-Result = TypeVar("Result")
 
 
 class LeaseLostError(Exception):
@@ -88,7 +85,7 @@ class Lease:
     def _guard(self) -> dict[str, bytes]:
         return {FENCE: self.fence} | ({OUTCOME: self._seen[OUTCOME]} if self._seen else {})
 
-    def _call(self, function: Callable[[], Result]) -> Result:
+    def _call[Result](self, function: Callable[[], Result]) -> Result:
         """A lease stays lost, so a decoder that took a failed read for the file's end cannot get that committed."""
         self.touch()
         deadline = self.last_used + OUTAGE_PATIENCE

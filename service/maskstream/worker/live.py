@@ -1,7 +1,5 @@
 """A live stream: records are committed at once, and the state only now and then."""
 
-from __future__ import annotations
-
 from typing import TYPE_CHECKING
 
 from maskstream import metrics

@@ -1,7 +1,5 @@
 """What a live stream and a file have in common while a worker runs them."""
 
-from __future__ import annotations
-
 from abc import ABC, abstractmethod
 from typing import TYPE_CHECKING, Literal
 

@@ -1,7 +1,5 @@
 """Claims sessions, keeps their leases, shares the load with other workers, and hands everything over when stopped."""
 
-from __future__ import annotations
-
 import logging
 import secrets
 import socket

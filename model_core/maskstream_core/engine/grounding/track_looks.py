@@ -4,7 +4,6 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace as changed
 from functools import partial
-from typing import TypeVar
 
 import msgspec
 import numpy as np
@@ -19,8 +18,6 @@ from maskstream_core.engine.tracking.crops import Crop, TrackCrops, crop
 from maskstream_core.interfaces import Appearance, Look
 from maskstream_core.table import TrackTable
 from maskstream_core.types import ObjectId, TrackKey
-
-_Seen = TypeVar("_Seen")
 
 
 class RunningLook(msgspec.Struct, frozen=True):
@@ -66,7 +63,7 @@ class LoggedLooks:
         embedded = yield from self._journal.map("head", np.ndarray, partial(self._seen_by, embed_head), tops)
         return result | {id: replace(result[id], head=head) for id, head in zip(clearest, embedded, strict=True)}
 
-    def _seen_by(self, see: Callable[[Appearance, np.ndarray], _Seen], own: Crop) -> _Seen:
+    def _seen_by[Seen](self, see: Callable[[Appearance, np.ndarray], Seen], own: Crop) -> Seen:
         return see(self._context.models.appearance, pictures.decompress(own.picture))
 
 

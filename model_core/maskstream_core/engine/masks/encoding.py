@@ -59,7 +59,7 @@ def _separated(
     """Each field of logits fills its box of pixels. Where two masks overlap, the more certain keeps the pixel."""
     masks = [field > round(settings.MASK_LOGIT * STEPS) for field in logits]
     sizes = [np.count_nonzero(mask) for mask in masks]
-    for pair in np.argwhere(np.triu(intersections(boxes, boxes) * ~sharing, 1)):
+    for pair in np.argwhere(np.triu(intersections(boxes, boxes) * ~sharing, 1)).tolist():
         small, large = sorted(pair, key=lambda row: (not pointed[row], sizes[row]))
         low, high = boxes[pair, :2].max(0), boxes[pair, 2:].min(0)
         mine, theirs = (_slices(low - boxes[row, :2], high - boxes[row, :2]) for row in (small, large))

@@ -2,14 +2,14 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
-from typing import Generic, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from maskstream_core.engine.prompting import settings
 from maskstream_core.geometry import areas, hull, paired_overlaps, relative, within
 from maskstream_core.interfaces import Prediction
-from maskstream_core.mask_batch import Id, MaskBatch, bounds_of, crop_around, share_of
+from maskstream_core.mask_batch import MaskBatch, bounds_of, crop_around, share_of
 from maskstream_core.minqvis.gate import softmax
 
 
@@ -22,7 +22,7 @@ class Source(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Predicted(Generic[Id]):
+class Predicted[Id: int]:
     masks: MaskBatch[Id] = field(default_factory=MaskBatch.empty)
     sources: Mapping[Id, Source] = field(default_factory=dict)
 
@@ -30,7 +30,7 @@ class Predicted(Generic[Id]):
         return Predicted(self.masks | other.masks, {**self.sources, **other.sources})
 
 
-def best_for_boxes(
+def best_for_boxes[Id: int](
     predictions: Mapping[Id, Prediction], boxes: Mapping[Id, np.ndarray], expected: MaskBatch[Id] | None = None
 ) -> Predicted[Id]:
     """What best fits the box and the `expected` mask, which keeps masks from jumping."""
@@ -43,7 +43,7 @@ def best_for_boxes(
     return candidates.blend(merits)
 
 
-def best_for_memories(predictions: Mapping[Id, Prediction], expected: MaskBatch[Id]) -> Predicted[Id]:
+def best_for_memories[Id: int](predictions: Mapping[Id, Prediction], expected: MaskBatch[Id]) -> Predicted[Id]:
     """What memory is surest of. An object that is not there gets no mask."""
     present = {
         id: own for id, own in predictions.items() if own.presence > 0 and own.quality.max() >= settings.MEMORY_QUALITY
@@ -54,7 +54,9 @@ def best_for_memories(predictions: Mapping[Id, Prediction], expected: MaskBatch[
     return candidates.blend(candidates.quality + settings.MEMORY_AGREEMENT * candidates.iou(expected), used_memory=True)
 
 
-def best_for_points(id: Id, prediction: Prediction, points: tuple[tuple[float, float, bool], ...]) -> Predicted[Id]:
+def best_for_points[Id: int](
+    id: Id, prediction: Prediction, points: tuple[tuple[float, float, bool], ...]
+) -> Predicted[Id]:
     """What obeys the most points. A part and its whole must not be blended, so one candidate is taken alone."""
     masks = prediction.logits > 0
     places = relative(prediction.window, np.array([point[:2] * 2 for point in points]))[:, :2]
@@ -68,7 +70,7 @@ def best_for_points(id: Id, prediction: Prediction, points: tuple[tuple[float, f
     return alone.blend(alone.quality)
 
 
-def averaged(plain: Predicted[Id], steadied: Predicted[Id]) -> Predicted[Id]:
+def averaged[Id: int](plain: Predicted[Id], steadied: Predicted[Id]) -> Predicted[Id]:
     """`plain`, with each mask that `steadied` also has replaced by the mean of the two."""
     first, second = plain.masks.take(steadied.masks.ids), steadied.masks
     regions = hull(np.array([first.regions, second.regions]))
@@ -77,7 +79,7 @@ def averaged(plain: Predicted[Id], steadied: Predicted[Id]) -> Predicted[Id]:
     return plain | Predicted(masks, {id: Source(plain.sources[id].prediction, quality[id], True) for id in masks.ids})
 
 
-class _Candidates(Generic[Id]):
+class _Candidates[Id: int]:
     """K candidates for each of N objects, as one array."""
 
     def __init__(self, predictions: Mapping[Id, Prediction]) -> None:

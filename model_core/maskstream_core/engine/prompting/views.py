@@ -10,7 +10,6 @@ from maskstream_core.engine.support.context import Context
 from maskstream_core.engine.tracking.keyframe import Detection, boxes_of
 from maskstream_core.geometry import WHOLE, areas, centres, fit, grown, hull, intersections, prominence
 from maskstream_core.interfaces import MaskDecoder, MaskPrompt, Prediction
-from maskstream_core.mask_batch import Id
 
 Region = tuple[float, ...]
 
@@ -32,14 +31,14 @@ class Views:
         for box in boxes:
             self._decoder(self._planned(box, WHOLE) or tuple(WHOLE))
 
-    def predict(
+    def predict[Id: int](
         self, prompts: Mapping[Id, MaskPrompt], close_ups: Mapping[Id, Hashable] | None = None
     ) -> dict[Id, Prediction]:
         """A prompt that no planned close-up suits gets the whole frame, or a further one if it is in `close_ups`.
 
         Those with equal values there share a few.
         """
-        by_region, close_ups = defaultdict(list), close_ups or {}
+        by_region, close_ups = defaultdict[tuple[float, ...], list[Id]](list), close_ups or {}
         unplaced: dict[Hashable, dict[Id, np.ndarray]] = defaultdict(dict)
         for id, prompt in prompts.items():
             if (box := prompt.region) is None:
@@ -66,7 +65,7 @@ class Views:
             (tuple(each) for each in self._close_ups if _holds(each, box[None])[0] and areas(each) < largest), None
         )
 
-    def _covering(self, boxes: Mapping[Id, np.ndarray], count: int) -> list[tuple[Region, list[Id]]]:
+    def _covering[Id: int](self, boxes: Mapping[Id, np.ndarray], count: int) -> list[tuple[Region, list[Id]]]:
         """At most `count` close-ups. One that is too wide for its objects is split at the largest gap between them."""
         ids, stacked = list(boxes), np.array(list(boxes.values()))
         region, usual = self._around(hull(stacked)), np.median([areas(self._around(box)) for box in stacked])

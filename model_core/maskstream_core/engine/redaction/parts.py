@@ -31,7 +31,7 @@ class Parts:
         rows = np.flatnonzero(self._sides >= settings.LEAST_OWNER)[: settings.MOST_OWNERS]
         for row, (boxes, logits, merits) in zip(rows, on_owners(context, image, part, wholes[rows]), strict=True):
             self._merits[row] = best = merits.max(initial=-np.inf)
-            counts = (logits > settings.FOUND) | ((merits == best) & (best > self._hopeless(row)))
+            counts = (logits > settings.FOUND) | ((merits == best) & (best > self._hopeless(int(row))))
             self.seen += [spot(part, box, logit) for box, logit in zip(boxes[counts], logits[counts], strict=True)]
 
     def to_hide(self, leftovers: Sequence[Spot]) -> list[Spot]:

@@ -3,7 +3,6 @@
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from itertools import islice
-from typing import TypeVar
 
 from msgspec.structs import replace
 
@@ -17,8 +16,6 @@ from maskstream_core.engine.tracking.crops import TrackCrops, release
 from maskstream_core.engine.tracking.keyframe import Keyframe
 from maskstream_core.minqvis.pieces import Piece
 from maskstream_core.types import Log, ObjectId
-
-_Kind = TypeVar("_Kind", bound=Entry)
 
 
 def append(state: State, entries: Iterable[Entry]) -> tuple[State, list[bytes]]:
@@ -95,5 +92,5 @@ class LogReader:
         return map(load_entry, islice(self.log(start), stop - start))
 
 
-def _only(kind: type[_Kind], entries: Iterable[Entry]) -> Iterator[_Kind]:
+def _only[Kind: Entry](kind: type[Kind], entries: Iterable[Entry]) -> Iterator[Kind]:
     return (entry for entry in entries if isinstance(entry, kind))

@@ -4,7 +4,6 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import chain
-from typing import TypeVar
 
 from maskstream_core.engine.profiles import PROFILES, REDACTING, Profile
 from maskstream_core.engine.support.prefetch import prefetch
@@ -15,9 +14,6 @@ from maskstream_core.types import Request
 
 LABELLED, POINTED = -1, -2
 """Stand in for a sentence's number where labels ask for an object, or prompts do: `POINTED` minus a prompt's number."""
-
-_Item = TypeVar("_Item")
-_Result = TypeVar("_Result")
 
 
 @dataclass(frozen=True)
@@ -57,9 +53,11 @@ class Context:
             return {n: tuple(chain.from_iterable(map(private.as_owners, own))) for n, own in subjects.items()}
         return subjects
 
-    def in_batches(self, work: Callable[[Sequence[_Item]], list[_Result]], items: Sequence[_Item]) -> list[_Result]:
+    def in_batches[Item, Result](
+        self, work: Callable[[Sequence[Item]], list[Result]], items: Sequence[Item]
+    ) -> list[Result]:
         """The result for each item. Batches are as large as the models take, and each counts as progress."""
-        size, results = self.models.parallelism, list[_Result]()
+        size, results = self.models.parallelism, list[Result]()
         batches = [items[start : start + size] for start in range(0, len(items), size)]
         for _, own in prefetch(work, batches, size if len(batches) > 1 else 0):
             results += own

@@ -4,15 +4,12 @@ Each result is yielded as a note, for the caller to save. Run again with those n
 """
 
 from collections.abc import Callable, Generator, Iterable, Mapping
-from typing import Any, TypeVar
+from typing import Any
 
 import msgspec
 
 from maskstream_core.engine.support.packing import pack, unpack
 from maskstream_core.engine.support.prefetch import prefetch
-
-_Item = TypeVar("_Item")
-_Result = TypeVar("_Result")
 
 
 class Note(msgspec.Struct, frozen=True, tag=True):
@@ -20,7 +17,7 @@ class Note(msgspec.Struct, frozen=True, tag=True):
     result: bytes
 
 
-Resumable = Generator[Note, None, _Result]
+type Resumable[Result] = Generator[Note, None, Result]
 
 
 class Journal:
@@ -28,9 +25,9 @@ class Journal:
         self._threads = threads
         self._results = {note.name: note.result for note in notes}
 
-    def map(
-        self, name: str, kind: type[_Result], work: Callable[[_Item], _Result], items: Mapping[Any, _Item]
-    ) -> Resumable[list[_Result]]:
+    def map[Item, Result](
+        self, name: str, kind: type[Result], work: Callable[[Item], Result], items: Mapping[Any, Item]
+    ) -> Resumable[list[Result]]:
         """The result for each item, several at a time. A result is known by `name` and its item's key."""
         named = {f"{name} {key}": item for key, item in items.items()}
         missing = [own for own in named if own not in self._results]
@@ -39,12 +36,12 @@ class Journal:
             yield Note(own, self._results[own])
         return [unpack(self._results[own], kind) for own in named]
 
-    def once(self, name: str, kind: type[_Result], work: Callable[[], _Result]) -> Resumable[_Result]:
+    def once[Result](self, name: str, kind: type[Result], work: Callable[[], Result]) -> Resumable[Result]:
         (result,) = yield from self.map(name, kind, lambda _: work(), {"": None})
         return result
 
 
-def complete(work: Resumable[_Result], on_note: Callable[[], None]) -> _Result:
+def complete[Result](work: Resumable[Result], on_note: Callable[[], None]) -> Result:
     """Do it all at once, and keep no notes."""
     while True:
         try:

@@ -4,23 +4,22 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from itertools import islice
-from typing import Generic, TypeVar
 
-_Item = TypeVar("_Item")
-_Result = TypeVar("_Result")
 _MOST_THREADS = 8
 """Each may hold a segment's frames."""
 
 
-def prefetch(work: Callable[[_Item], _Result], items: Iterable[_Item], threads: int) -> Iterator[tuple[_Item, _Result]]:
+def prefetch[Item, Result](
+    work: Callable[[Item], Result], items: Iterable[Item], threads: int
+) -> Iterator[tuple[Item, Result]]:
     """Each item with its result, in order. Items are drawn in the caller's thread, `threads` before their turn."""
     if not (threads := min(threads, _MOST_THREADS)):
         yield from ((item, work(item)) for item in items)
         return
     pool = ThreadPoolExecutor(threads, "prefetch")
-    pending: deque[tuple[_Item, Future[_Result]]] = deque()
+    pending: deque[tuple[Item, Future[Result]]] = deque()
 
-    def finished(keep: int) -> Iterator[tuple[_Item, _Result]]:
+    def finished(keep: int) -> Iterator[tuple[Item, Result]]:
         while len(pending) > keep:
             item, future = pending.popleft()
             yield item, future.result()
@@ -43,22 +42,22 @@ def prefetch(work: Callable[[_Item], _Result], items: Iterable[_Item], threads: 
         pool.shutdown(wait=False, cancel_futures=True)
 
 
-class Window(Generic[_Item]):
+class Window[Item]:
     """Items by position, drawn from an iterator when first asked for and held until they are released."""
 
-    def __init__(self, items: Iterable[_Item]) -> None:
+    def __init__(self, items: Iterable[Item]) -> None:
         self._items = iter(items)
-        self._held: deque[_Item] = deque()
+        self._held: deque[Item] = deque()
         self._first = 0
 
-    def __iter__(self) -> Iterator[_Item]:
+    def __iter__(self) -> Iterator[Item]:
         """From the oldest that is held."""
         position = self._first
         while self._reaches(position):
             yield self._held[position - self._first]
             position += 1
 
-    def __getitem__(self, offset: int) -> _Item:
+    def __getitem__(self, offset: int) -> Item:
         """From the oldest that is held."""
         self._reaches(self._first + offset)
         return self._held[offset]

@@ -6,7 +6,6 @@ to recover from its own mistakes.
 
 from collections.abc import Callable, Iterable, Sequence
 from functools import cache, partial
-from typing import TypeVar
 
 import numpy as np
 from rich.console import Console
@@ -21,7 +20,6 @@ from maskstream_core.minqvis.training import looks, rehearsal
 from maskstream_core.minqvis.training.footage import Footage
 from maskstream_core.minqvis.training.networks import Cases, Choices, Network
 
-_Item = TypeVar("_Item")
 _SHAPES = {"gate": (18, 32), "match": (72, 96), "belief": (13, 32), "joint": (55, 64)}
 """Each scorer's features and hidden units."""
 _PASSES = (0.2, 0.5, 2)
@@ -75,9 +73,9 @@ def _name(kind: str, number: int) -> str:
     return kind if number == len(_PASSES) - 1 else f"{kind} {number}"
 
 
-def _done(jobs: Sequence[Callable[[], _Item]]) -> list[_Item]:
+def _done[Item](jobs: Sequence[Callable[[], Item]]) -> list[Item]:
     return [own() for own in shown(jobs, "Tracking the scenes")]
 
 
-def shown(items: Sequence[_Item], title: str) -> Iterable[_Item]:
+def shown[Item](items: Sequence[Item], title: str) -> Iterable[Item]:
     return track(items, title, console=Console(stderr=True))

@@ -40,7 +40,7 @@ def sightings(footage: Footage, labels: Sequence[str]) -> Sightings:
 
 
 def some(whole: Sightings, random: np.random.Generator) -> Sightings:
-    chosen = np.sort(random.permutation(len(whole.matches))[:_KEYFRAMES])
+    chosen = torch.from_numpy(np.sort(random.permutation(len(whole.matches))[:_KEYFRAMES]))
     return Sightings(whole.features[chosen].float(), whole.matches[chosen])
 
 

@@ -5,12 +5,10 @@ Places are in the frame's heights from its top middle. Whatever stands at a dept
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import TypeVar
 
 import numpy as np
 from scipy.ndimage import gaussian_filter1d
 
-_Item = TypeVar("_Item")
 _NEAREST = 0.3
 _STEPS_A_SECOND = 30
 
@@ -42,7 +40,7 @@ class Ground:
         return self.height * np.array([1, 1 / max(1, 1.5 * (1 - self.horizon))])
 
 
-def any_of(random: np.random.Generator, items: Sequence[_Item]) -> _Item:
+def any_of[Item](random: np.random.Generator, items: Sequence[Item]) -> Item:
     return items[int(random.integers(len(items)))]
 
 
@@ -69,10 +67,10 @@ def walkers(random: np.random.Generator, ground: Ground, times: np.ndarray, coun
     pace = log_uniform(random, 0.5, 2.0)
     advance = np.outer(times - times[-1] / 2, [0, ground.stride[1], 0]) * random.choice([0, 0, 0, 0.7])
     while len(paths) < count:
-        heading = street + np.pi * random.integers(2) + random.normal(0, random.choice([0.15, 1.5]))
-        heading = heading + random.choice([0.1, 0.3, 1.2]) * wander(random, times, 1.2)
-        speed = pace * random.uniform(0.5, 1.0) * random.choice([0.03, 1], p=[0.2, 0.8])
-        speed = speed * (1 + random.choice([0.1, 0.1, 1.0]) * wander(random, times, 0.9)).clip(0, 1.6)
+        bearing = street + np.pi * random.integers(2) + random.normal(0, random.choice([0.15, 1.5]))
+        heading = bearing + random.choice([0.1, 0.3, 1.2]) * wander(random, times, 1.2)
+        usual = pace * random.uniform(0.5, 1.0) * random.choice([0.03, 1], p=[0.2, 0.8])
+        speed = usual * (1 + random.choice([0.1, 0.1, 1.0]) * wander(random, times, 0.9)).clip(0, 1.6)
         velocities = speed * np.hstack([np.cos(heading), np.sin(heading)]) * ground.stride
         when, through = random.uniform(0, times[-1]), ground.spot(random)
         path = _travelled(times, velocities, through, when) - advance + advance[np.abs(times - when).argmin()]

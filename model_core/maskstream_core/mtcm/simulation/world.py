@@ -125,7 +125,7 @@ def _camera(random: np.random.Generator, times: np.ndarray, followed: np.ndarray
     ratio = zoom / np.concatenate([zoom[:1], zoom[:-1]])
     shift = (0.5 * (1 - ratio))[:, None] - gain * np.diff(pan, axis=0, prepend=pan[:1]) * zoom[:, None]
     camera = np.concatenate([ratio[:, None, None] * np.eye(2), shift[..., None]], -1)
-    return pan, zoom, camera + random.normal(0, error, camera.shape) * [0.3, 0.3, 1]
+    return pan, zoom, camera + random.normal(0, error, camera.shape) * np.array([0.3, 0.3, 1])
 
 
 def _unhidden(random: np.random.Generator, times: np.ndarray) -> np.ndarray:

@@ -127,7 +127,7 @@ def _ask(
     noticed, asked = np.flatnonzero(areas(boxes).max(0) > _NOTICED), []
     rivalled = [own for own in noticed if (classes[noticed] == classes[own]).sum() > 1]
     for _ in range(_SENTENCES if rivalled else 2 * bool(len(noticed))):
-        chosen = random.choice(rivalled or noticed)
+        chosen = int(random.choice(rivalled or noticed))
         fits, detail, own = 1.0 * (classes == classes[chosen]), "{}", described[chosen]
         coloured = [(item, colours) for item, colours in own.items.items() if colours] if own else []
         if coloured and random.random() < 0.5:

@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Sequence
-from typing import TypeVar
 
 import numpy as np
 import torch
@@ -16,8 +15,6 @@ from maskstream_core.mtcm.simulation.truth import EVENTS
 from maskstream_core.mtcm.tokens import TOKEN_WIDTH, Agreement
 from maskstream_core.mtcm.training.windows import Example, Window, draw_window
 from maskstream_core.table import TrackTable
-
-Item = TypeVar("Item")
 
 _OF_LOOKS = frozenset({"narrow", "anything", "described", "lacks", "wordy"})
 """The cues that shape the appearance tokens. Sentences that agree in these can be asked of the same tokens."""
@@ -140,7 +137,7 @@ def with_drills(scenes: Scenes, count: int) -> Callable[[np.random.Generator], E
     return lambda random: (drills if random.random() < 0.2 else scenes).draw(random)
 
 
-def _one_of(items: Sequence[Item], random: np.random.Generator) -> Item:
+def _one_of[Item](items: Sequence[Item], random: np.random.Generator) -> Item:
     return items[int(random.integers(len(items)))]
 
 
