@@ -18,7 +18,7 @@ def repeat(source, target, times):
         stream = original.streams.video[0]
         images = [frame.to_ndarray(format="rgb24") for frame in original.decode(stream)]
         output = copy.add_stream(
-            "libx264", stream.average_rate, {"preset": "ultrafast"}, width=stream.width, height=stream.height
+            "libx264", stream.average_rate, {"preset": "ultrafast"}, width=stream.cctx.width, height=stream.cctx.height
         )
         for turn in range(times):
             for image in images[:: -1 if turn % 2 else 1]:

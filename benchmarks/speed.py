@@ -82,7 +82,7 @@ def referring(service, videos, profiles, stock):
 def enlarged(source, path, height):
     with av.open(source) as small, av.open(path, "w") as large:
         video = small.streams.video[0]
-        width = 2 * round(height * video.width / video.height / 2)
+        width = 2 * round(height * video.cctx.width / video.cctx.height / 2)
         stream = large.add_stream("libx264", video.average_rate, width=width, height=height, options={"preset": "fast"})
         for frame in small.decode(video):
             large.mux(stream.encode(frame.reformat(width, height)))

@@ -154,10 +154,11 @@ def test_the_regions_and_their_logits_are_those_of_the_published_model():
             **processor(text=[[phrase]], images=image, return_tensors="pt")
         )
     regions, (logits, best) = owl.regions(image), theirs.logits[0, :, 0].topk(2)
-    np.testing.assert_allclose(regions.embeddings[best] @ owl.query(phrase), logits, atol=0.5)
-    np.testing.assert_allclose(
-        regions.boxes[best], box_convert(theirs.pred_boxes[0, best], "cxcywh", "xyxy"), atol=0.02
-    )
+    # Several patches see each wheel, and rounding decides which of them claims it. So wheels are paired by place.
+    own, boxes = regions.embeddings @ owl.query(phrase), box_convert(theirs.pred_boxes[0, best], "cxcywh", "xyxy")
+    found, order = sorted(np.argsort(-own)[:2], key=lambda row: regions.boxes[row, 0]), boxes[:, 0].argsort()
+    np.testing.assert_allclose(own[found], logits[order], atol=0.5)
+    np.testing.assert_allclose(regions.boxes[found], boxes[order], atol=0.02)
 
 
 def test_a_batch_gives_what_its_frames_give_alone():

@@ -218,7 +218,7 @@ def test_an_uploaded_video_is_worked_on_without_its_caller(http):
     assert {row.split(",")[1] for row in http.get(f"{session}/results?format=mot&ids=2").text.split()} == {"2"}
     problem(http.get(f"{session}/results?format=blur&from=3"), 422, "invalid_request")
     with av.open(io.BytesIO(http.get(f"{session}/preview").content)) as preview:
-        assert preview.streams.video[0].codec.canonical_name == "h264"
+        assert preview.streams.video[0].cctx.codec.canonical_name == "h264"
 
 
 def test_a_name_resumes_its_session(http):

@@ -26,7 +26,7 @@ def video(images):
     file = io.BytesIO()
     with av.open(file, "w", format="mov") as container:
         stream = container.add_stream("png", rate=25, height=images[0].shape[0], width=images[0].shape[1])
-        stream.pix_fmt = "rgb24"
+        stream.cctx.pix_fmt = "rgb24"
         for image in images:
             container.mux(stream.encode(av.VideoFrame.from_ndarray(image)))
         container.mux(stream.encode())

@@ -34,7 +34,7 @@ class Blind:
         return np.array([self._random(text.encode()) for text in texts])
 
     def query(self, phrase):
-        return np.append(self._random(phrase.encode()), 1)
+        return np.append(self._random(phrase.encode()), np.float32(1))
 
     def regions(self, image):
         boxes = np.vstack([boxes_of(image, COLOURS["red"]), [0, 0, 0.1, 0.1]])

@@ -71,14 +71,14 @@ def encode(
     with av.open(Pipe(buffer) if piped else buffer, "w", format=format, options=muxer) as container:
         container.metadata.update(tags or {})
         stream = container.add_stream(codec, 25, (X264 if codec == "libx264" else {}) | (options or {}))
-        stream.height, stream.width = images[0].shape[:2]
-        stream.pix_fmt, stream.thread_count = pixels, 1
+        stream.cctx.height, stream.cctx.width = images[0].shape[:2]
+        stream.cctx.pix_fmt, stream.cctx.thread_count = pixels, 1
         if codec not in ("libx264", "libx265", "libsvtav1"):
-            stream.bit_rate = 2_000_000
+            stream.cctx.bit_rate = 2_000_000
         if times:
-            stream.codec_context.time_base = TICK
+            stream.cctx.time_base = TICK
         for name, value in colour.items():
-            setattr(stream.codec_context, name, value)
+            setattr(stream.cctx, name, value)
         if prepare:
             prepare(stream)
         if sound:
@@ -206,7 +206,7 @@ def frames_archive():
 
 
 def wide_pixels(stream):
-    stream.codec_context.sample_aspect_ratio = Fraction(2)
+    stream.cctx.sample_aspect_ratio = Fraction(2)
 
 
 SRGB = ImageCms.ImageCmsProfile(ImageCms.createProfile("sRGB")).tobytes()

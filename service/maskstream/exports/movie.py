@@ -84,8 +84,8 @@ class Pictures:
         # Without B-frames packets come out in order, so each one's duration is the step to the next.
         self._stream = stream = container.add_stream("h264", rate, options | {"bf": "0"}, time_base=TICK)
         # Browsers need 4:2:0, and that needs even sides.
-        stream.height, stream.width = (side + side % 2 for side in self._size)
-        codec = stream.codec_context
+        codec = stream.cctx
+        codec.height, codec.width = (side + side % 2 for side in self._size)
         codec.time_base, codec.sample_aspect_ratio = TICK, info.pixel_aspect
         codec.colorspace, codec.color_range = BT709_MATRIX, ColorRange.MPEG
         codec.color_primaries, codec.color_trc = ColorPrimaries.BT709, ColorTrc.BT709

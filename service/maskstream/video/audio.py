@@ -35,7 +35,7 @@ def read_audio(video: VideoFile, origin: float) -> Generator[tuple[float, np.nda
 
 
 def _decode(container: InputContainer) -> Iterator[av.AudioFrame]:
-    streams = [stream for stream in container.streams.audio if stream.codec_context is not None]
+    streams = [stream for stream in container.streams.audio if stream.cctx is not None]
     if not streams:
         return
     stream = max(streams, key=lambda each: Disposition.default in each.disposition)

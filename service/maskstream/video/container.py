@@ -16,7 +16,7 @@ from maskstream.video.limits import Limits
 CONTAINERS = "mov matroska avi asf flv live_flv mpegts mpeg mxf gxf lxf nut ogg rm dv ivf yuv4mpegpipe wtv swf nsv nuv"
 RECORDERS = "dhav ifv hxvs cine ser mpjpeg ty pva bink smk flic"
 BARE_STREAMS = "h261 h263 h264 hevc vvc av1 obu apv m4v mpegvideo vc1 dirac dnxhd mjpeg cavsvideo"
-PICTURES = "gif apng jpeg_pipe png_pipe bmp_pipe tiff_pipe webp_pipe ppm_pipe pgm_pipe"
+PICTURES = "gif apng jpeg_pipe jpeg_mpf png_pipe bmp_pipe tiff_pipe webp_pipe ppm_pipe pgm_pipe"
 DEMUXERS = ",".join(f"{CONTAINERS} {RECORDERS} {BARE_STREAMS} {PICTURES}".split())
 
 
@@ -49,12 +49,14 @@ def video_stream(container: InputContainer, limits: Limits) -> av.VideoStream:
     streams = [stream for stream in container.streams.video if not stream.disposition & artwork]
     if not streams:
         raise InvalidVideoError("The file has no video stream.")
-    streams = [stream for stream in streams if stream.codec_context is not None]
+    streams = [stream for stream in streams if stream.cctx is not None]
     if not streams:
         raise InvalidVideoError("The video's codec is unknown. Convert it to H.264, for example.")
-    stream = max(streams, key=lambda each: (Disposition.default in each.disposition, each.width * each.height))
-    limits.check_size(stream.height, stream.width)
-    stream.codec_context.options = {**limits.codec_options}
+    stream = max(
+        streams, key=lambda each: (Disposition.default in each.disposition, each.cctx.width * each.cctx.height)
+    )
+    limits.check_size(stream.cctx.height, stream.cctx.width)
+    stream.cctx.options = {**limits.codec_options}
     return stream
 
 

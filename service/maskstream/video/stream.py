@@ -77,7 +77,7 @@ class Stream:
 
     def shortcut(self, time: float, index: int) -> Shortcut | None:
         """The last keyframe before `time` or before `index`. Counting packets is far quicker than decoding them."""
-        codec = self._stream.codec_context
+        codec = self._stream.cctx
         if self._container.format.name not in (MP4, MATROSKA) or codec.codec.canonical_name not in COUNTABLE_CODECS:
             return None
         if codec.field_order not in PROGRESSIVE:  # Each field may have a packet of its own.
@@ -101,9 +101,9 @@ class Stream:
         return Shortcut(keyframe[0], sum(stamp < keyframe[1] for stamp in stamps), keyframe[1], min(stamps))
 
     def pictures(self, shortcut: Shortcut | None = None, *, threads: int = THREADS) -> Iterator[Picture]:
-        self._stream.codec_context.thread_type = "AUTO"
+        self._stream.cctx.thread_type = "AUTO"
         # With threads, a frame can come out before it is marked as patched, the only sign that a bare stream was cut.
-        self._stream.codec_context.thread_count = 1 if self._container.format.name == "h264" else threads
+        self._stream.cctx.thread_count = 1 if self._container.format.name == "h264" else threads
         origin = None if shortcut is None else self._seconds(shortcut.first_timestamp)
         clock = Clock(may_restart=clock_may_restart(self._container), origin=origin)
         index = 0 if shortcut is None else shortcut.index
