@@ -1,4 +1,4 @@
-PYTHON ?= python3
+PYTHON ?= python$(shell cat .python-version)
 BIN := .venv/bin
 
 .PHONY: demo quality test test-deploy lint programs models deploy-tools proto clean
@@ -44,7 +44,7 @@ clean:
 	rm -rf .venv .tools demo
 
 .venv/installed: pyproject.toml
-	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 14) and "maskstream needs Python 3.14. Try: make PYTHON=python3.14")'
+	@command -v $(PYTHON) >/dev/null || { echo "$(PYTHON) was not found. Install it, or try: make PYTHON=PATH"; exit 1; }
 	$(PYTHON) -m venv .venv
 	$(BIN)/python -m pip install --quiet --editable .
 	touch $@

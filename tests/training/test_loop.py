@@ -58,6 +58,10 @@ def test_micro_batches_change_nothing(tmp_path):
     torch.testing.assert_close(run(split, tmp_path / "split"), run(TwoStages(), tmp_path))
 
 
+def test_loader_workers_change_nothing(tmp_path):
+    torch.testing.assert_close(run(TwoStages(loader_workers=1), tmp_path / "loaded"), run(TwoStages(), tmp_path))
+
+
 def test_two_processes_learn_what_one_does(tmp_path):
     launch = ["-m", "torch.distributed.run", "--standalone", "--local-addr=127.0.0.1", "--nproc-per-node=2"]
     environment = os.environ | {"ACCELERATE_USE_CPU": "true", "OMP_NUM_THREADS": "1"}

@@ -85,7 +85,11 @@ class Batches(Dataset):
 
     def starting_at(self, first: int, workers: int) -> Iterator[tuple[int, list[Any]]]:
         steps = range(first, self.steps)
-        loader = DataLoader(self, batch_size=None, sampler=steps, num_workers=workers, collate_fn=unchanged)
+        # Forked workers share the data set, and `draw` may be a closure, which cannot be sent to any other kind.
+        start = "fork" if workers else None
+        loader = DataLoader(
+            self, None, sampler=steps, num_workers=workers, collate_fn=unchanged, multiprocessing_context=start
+        )
         for step, examples in zip(steps, loader, strict=True):
             if isinstance(examples, DataError):
                 raise examples
